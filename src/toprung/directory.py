@@ -1,0 +1,68 @@
+"""A data directory: its files, its lock and its generated secrets. Importing this loads no compiled code."""
+
+import fcntl
+import os
+import secrets
+from pathlib import Path
+
+import msgspec
+
+from toprung.model.errors import DataError
+
+
+class Holder(msgspec.Struct):
+    """The process that holds a directory, and where it serves if it does."""
+
+    pid: int
+    url: str | None = None
+
+
+class Held(DataError):
+    def __init__(self, path: Path, holder: Holder | None) -> None:
+        who = "another process" if holder is None else f"process {holder.pid}"
+        where = f", which serves it at {holder.url}" if holder and holder.url else ""
+        super().__init__(f"the data directory {path} is in use by {who}{where}")
+        self.holder = holder
+
+
+class Directory:
+    """Holds a data directory, which it creates if need be, until `release` or the end of the process."""
+
+    def __init__(self, path: str | os.PathLike[str], url: str | None = None) -> None:
+        self.path = Path(path)
+        self.log, self.checkpoints = self.path / "log.sqlite", self.path / "checkpoints"
+        try:
+            self.path.mkdir(0o700, parents=True, exist_ok=True)
+            self.checkpoints.mkdir(0o700, exist_ok=True)
+            self._lock = (self.path / "lock").open("a+b", buffering=0)
+        except OSError as error:
+            raise DataError(f"cannot use {self.path} as a data directory: {error.strerror}") from None
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            with self._lock:
+                self._lock.seek(0)
+                text = self._lock.read()
+            raise Held(self.path, msgspec.json.decode(text, type=Holder) if text else None) from None
+        self._lock.truncate(0)
+        self._lock.write(msgspec.json.encode(Holder(os.getpid(), url)))
+
+    def release(self) -> None:
+        self._lock.close()
+
+    def secret(self, name: str) -> str:
+        """The secret in the file `name`, made on first use and readable by the owner alone."""
+        path, draft = self.path / name, self.path / f"{name}.new"
+        if not path.exists():
+            with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                print(new_secret(), file=file, flush=True)
+                os.fsync(file.fileno())
+            draft.replace(path)
+        return path.read_text().strip()
+
+
+ADMIN_KEY_FILE, JWT_SECRET_FILE = "admin.key", "jwt.secret"
+
+
+def new_secret() -> str:
+    return "tr_" + secrets.token_urlsafe(32)

@@ -1,0 +1,1 @@
+"""The way a result travels: admit, log, project, query."""

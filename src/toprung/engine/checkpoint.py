@@ -1,0 +1,161 @@
+"""Checkpoints bound the time a restart takes. They are disposable: everything in one can be rebuilt from the log.
+
+    format, seed, roster, scan of the rankings, position, boards, heads and receipts, journal
+
+A background thread writes one while results go on arriving. Position and boards are taken between two commits once the scan
+has ended, and the scan with its journal gives exactly the rankings of that moment.
+"""
+
+import logging
+import os
+import threading
+from pathlib import Path
+
+import numpy as np
+from msgspec import Struct
+
+from toprung.engine.live import LiveBoard
+from toprung.engine.options import Options
+from toprung.engine.projection import Projection
+from toprung.engine.writer import Writer
+from toprung.index.interface import CELL, Cells
+from toprung.index.memory.index import MemoryOrder
+from toprung.log.sqlite import Cut
+from toprung.model.boards import Board
+from toprung.model.errors import ToprungError
+from toprung.native.frames import Damaged, FrameReader, FrameWriter
+
+_FILE = "index"
+_FORMAT = b"toprung checkpoint 1"
+_BOARDS_A_FRAME = 200
+_TRIM_BYTES = 64 << 20
+
+
+class _SavedBoard(Struct, array_like=True, gc=False):
+    number: int
+    board: Board
+    has_results: bool
+    rankings: list[tuple[str, str | None, int]]
+
+
+def load(folder: Path, projection: Projection) -> None:
+    """Fill a new projection from the checkpoint, if there is one. After Damaged, the projection is of no use."""
+    path, log, index = folder / _FILE, projection.log, projection.index
+    if not path.exists():
+        return
+    with path.open("rb") as raw:
+        file = FrameReader(raw)
+        if file.read() != _FORMAT:
+            raise Damaged("it has another format")
+        if file.read_value(int) != log.database.seed:
+            raise Damaged("it belongs to another log")
+        index.roster.load(file)
+        log.players.load()
+        index.load(file)
+        projection.position, rankings = file.read_value(tuple[int, int])
+        index.extend_to(rankings)
+        while boards := file.read_value(list[_SavedBoard]):
+            for saved in boards:
+                live = LiveBoard(saved.number, saved.board)
+                live.has_results = saved.has_results
+                for period, segment, number in saved.rankings:
+                    live.add((period, segment), MemoryOrder(index, number))
+                projection.install(live)
+        log.load(file)  # first, as it tells whether the log knows every player in the journal
+        for cells in file.read_pieces(CELL):
+            index.put(cells)
+    index.keep_only({order.number for live in projection.boards.values() for order in live.orders.values()})
+
+
+class Checkpointer:
+    def __init__(self, folder: Path, projection: Projection, writer: Writer, options: Options) -> None:
+        self._path, self._projection, self._writer, self._options = folder / _FILE, projection, writer, options
+        self._writing = threading.Lock()
+        self._saved_work = 0
+        self._due_after = options.checkpoint_after
+        self._thread: threading.Thread | None = None
+
+    def start_if_due(self) -> None:
+        """A checkpoint costs by the size of the index, so one is due when replay would cost a fixed share of that."""
+        tail = self._projection.work - self._saved_work
+        if tail >= self._due_after and not (self._thread and self._thread.is_alive()):
+            self._due_after = max(self._options.checkpoint_after, len(self._projection.index) // 8)
+            if tail >= self._due_after:
+                self._thread = threading.Thread(target=self._write_or_warn, name="toprung-checkpoint", daemon=True)
+                self._thread.start()
+
+    def finish(self) -> None:
+        """Before closing: wait for a running checkpoint, and write a last one if that saves real time."""
+        due_after, self._due_after = self._due_after, 2**63
+        if self._thread:
+            self._thread.join()
+        if self._projection.work - self._saved_work >= due_after // 8:
+            self._write_or_warn()
+
+    def _write_or_warn(self) -> None:
+        try:
+            self.write()
+        except (OSError, ToprungError) as error:
+            self._saved_work = self._projection.work  # try again after as much work, not at once
+            logging.getLogger("toprung").warning("no checkpoint was written, so a restart will take longer: %s", error)
+
+    def write(self) -> None:
+        draft, old = self._path.with_suffix(".new"), self._path.with_suffix(".old")
+        with self._writing:
+            try:
+                with draft.open("wb") as raw:
+                    work = self._write_to(FrameWriter(raw))
+                _remove(old)
+                if self._path.exists():
+                    old.hardlink_to(self._path)
+                draft.replace(self._path)
+                self._saved_work = work
+            finally:
+                _remove(draft)
+            _remove(old)
+
+    def _write_to(self, file: FrameWriter) -> int:
+        projection, writer = self._projection, self._writer
+        log, index = projection.log, projection.index
+        file.write(_FORMAT)
+        file.write_value(log.database.seed)
+        index.roster.save(file, log.players.stored)
+        writer.call(index.start_journal)
+        try:
+            index.save(file, self._options.scan_step)
+        finally:
+            journal, cut, work, rankings, boards = writer.call(self._take_cut)
+        file.write_value((cut.position, rankings))
+        for start in range(0, len(boards), _BOARDS_A_FRAME):
+            file.write_value([_saved(*board) for board in boards[start : start + _BOARDS_A_FRAME]])
+        file.write_value([])
+        log.save(file, cut)
+        for cells in journal:
+            if len(cells):
+                file.write(cells.view(np.uint8).tobytes())
+        file.write(b"")
+        file.sync()
+        return work
+
+    def _take_cut(self) -> tuple[list[Cells], Cut, int, int, list["_Snapshot"]]:
+        projection = self._projection
+        journal = projection.index.end_journal()
+        projection.check_running()
+        boards = [(live.number, live.board, live.has_results, live.orders.copy()) for live in projection.boards.values()]
+        return journal, projection.log.cut(), projection.work, projection.index.rankings, boards
+
+
+_Snapshot = tuple[int, Board, bool, dict[tuple[str, str | None], MemoryOrder]]
+
+
+def _saved(number: int, board: Board, has_results: bool, orders: dict[tuple[str, str | None], MemoryOrder]) -> _SavedBoard:
+    return _SavedBoard(number, board, has_results, [(*name, order.number) for name, order in orders.items()])
+
+
+def _remove(path: Path) -> None:
+    """Delete in steps: freeing gigabytes at once holds up the file system's journal, and the log's syncs with it."""
+    if path.exists():
+        if path.stat().st_nlink == 1:
+            for size in reversed(range(0, path.stat().st_size, _TRIM_BYTES)):
+                os.truncate(path, size)
+        path.unlink()

@@ -1,0 +1,70 @@
+"""What answers carry from the disk and not from the index: names, metadata and past results."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from toprung.engine import cursors
+from toprung.engine.live import LiveBoard, Name
+from toprung.log import history
+from toprung.log.history import Stored
+from toprung.log.social import Social
+from toprung.log.sqlite import SqliteLog
+from toprung.model.answers import Entry, History, PastResult, Standing
+from toprung.model.scores import HIGHEST, from_units
+from toprung.model.times import SECOND, from_micros, to_micros
+
+_Position = Annotated[int, Meta(ge=1, le=HIGHEST)]
+
+
+class Details:
+    def __init__(self, log: SqliteLog, social: Social) -> None:
+        self._log, self.social = log, social
+
+    def add(self, entries: Sequence[Entry | Standing], live: LiveBoard, name: Name, metadata: bool) -> None:
+        if self.social.has_names:
+            for entry, known_as in zip(entries, self.social.names([e.player_id for e in entries]), strict=True):
+                entry.name = known_as
+        if metadata:
+            ranked = {entry.player_id: to_micros(entry.achieved_at) for entry in entries if entry.achieved_at}
+            found = history.with_metadata(self._log, live.number, list(ranked), list(ranked.values()))
+            rows = dict(zip(ranked, found, strict=True))
+            for entry in entries:
+                entry.metadata = _metadata_behind(entry, rows.get(entry.player_id, []), live, name)
+
+    def add_to_standing(self, standing: Standing, live: LiveBoard, name: Name, metadata: bool) -> None:
+        self.add([standing, *standing.around_me], live, name, metadata)
+
+    def history(self, live: LiveBoard, player_id: str, n: int, cursor: str | None) -> History:
+        start = None if cursor is None else cursors.unpack(cursor, _Position)
+        rows, resume = history.history(self._log, live.number, player_id, start, n)
+        results = [
+            PastResult(
+                row.match,
+                from_units(row.score, live.board.decimals),
+                from_micros(row.finished_at),
+                from_micros(row.received_at),
+                bool(row.timeless),
+                _decoded(row.attributes),
+                _decoded(row.metadata),
+                row.flag,
+            )
+            for row in rows
+        ]
+        return History(results, cursors.pack(resume) if resume else None)
+
+
+def _metadata_behind(entry: Entry | Standing, rows: list[Stored], live: LiveBoard, name: Name) -> Any:
+    """Among the results at `achieved_at`, that of the one which made the standing; of several, the first by match id."""
+    rows = [r for r in rows if name in live.fed_by(None if r.timeless else r.finished_at // SECOND, r.attributes)]
+    if live.board.operator != "sum":
+        rows = [row for row in rows if from_units(row.score, live.board.decimals) == entry.score]
+    elif entry.score:
+        rows = [row for row in rows if row.score]
+    return _decoded(min(rows, key=lambda row: row.match).metadata) if rows else None
+
+
+def _decoded(text: str | None) -> Any:
+    return None if text is None else msgspec.json.decode(text)

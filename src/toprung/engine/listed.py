@@ -1,0 +1,50 @@
+"""A ranking of a few chosen players, such as a friends board, made on demand."""
+
+import bisect
+from collections.abc import Sequence
+
+import numpy as np
+
+from toprung.index.interface import ABSENT, UNPLACED, Order
+from toprung.native.jit import Ints
+
+
+class Listed:
+    """The `Order` of those among `player_ids` who have a key in `whole`. O(k log k) for k players."""
+
+    def __init__(self, whole: Order | None = None, player_ids: Sequence[str] = ()) -> None:
+        self._ids: list[str] = []
+        self._majors = self._minors = np.empty(0, np.int64)
+        if whole is not None:
+            ids = sorted(set(player_ids))  # by code point, which is the order of UTF-8 bytes
+            _, majors, minors = whole.find_many(ids)
+            order = np.lexsort((minors >> 1, majors))
+            order = order[minors[order] != ABSENT]
+            self._ids, self._majors, self._minors = [ids[i] for i in order.tolist()], majors[order], minors[order]
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def find(self, player_id: str) -> tuple[int, int, int]:
+        places, majors, minors = self.find_many([player_id])
+        return int(places[0]), int(majors[0]), int(minors[0])
+
+    def find_many(self, player_ids: Sequence[str]) -> tuple[Ints, Ints, Ints]:
+        known = {player_id: place for place, player_id in enumerate(self._ids)}
+        places = np.array([known.get(player_id, UNPLACED) for player_id in player_ids], np.int64)
+        return places, np.append(self._majors, 0)[places], np.append(self._minors, ABSENT)[places]
+
+    def count_before(self, major: int, minor: int, player_id: str | None) -> int:
+        def key(place: int) -> tuple[int, int, str]:
+            return int(self._majors[place]), int(self._minors[place]) >> 1, self._ids[place]
+
+        return bisect.bisect_left(range(len(self)), (major, minor >> 1, player_id or ""), key=key)
+
+    def count_ahead(self, majors: Ints) -> Ints:
+        return self._majors.searchsorted(majors)
+
+    def rows(self, start: int, stop: int) -> tuple[list[str], Ints, Ints]:
+        return self._ids[start:stop], self._majors[start:stop], self._minors[start:stop]
+
+
+EMPTY = Listed()

@@ -1,0 +1,1 @@
+"""Indexes keep players in order of their keys. They know nothing of operators, ties, periods or friends."""

@@ -1,0 +1,5 @@
+"""The index in this process's memory."""
+
+from toprung.index.memory.index import MemoryIndex
+
+__all__ = ["MemoryIndex"]

@@ -1,0 +1,147 @@
+"""Any number of rankings in one heap, and their part of a checkpoint."""
+
+import threading
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from toprung.index.interface import ABSENT, CELL, Cells
+from toprung.index.memory import heap, kernels, locator
+from toprung.native.frames import FrameReader, FrameWriter
+from toprung.native.jit import Ints
+from toprung.native.memory import CACHE_LINE, address_of, reserve
+from toprung.roster import NOBODY, Roster
+
+
+class MemoryOrder:
+    """One tree, as the `Order` that queries read."""
+
+    __slots__ = ("_address", "_index", "number")
+
+    def __init__(self, index: "MemoryIndex", number: int) -> None:
+        self._index, self.number = index, number
+        self._address = index.trees_address + number * heap.Tree.dtype.itemsize
+
+    def __len__(self) -> int:
+        return self._index.totals[self.number]
+
+    def find(self, player_id: str) -> tuple[int, int, int]:
+        return kernels.find(self._address, player_id.encode())
+
+    def find_many(self, player_ids: Sequence[str]) -> tuple[Ints, Ints, Ints]:
+        columns = np.empty((3, len(player_ids)), np.int64)
+        found = columns[0], columns[1], columns[2]
+        kernels.find_many(self._address, self._index.roster.find_many(player_ids), *found)
+        return found
+
+    def count_before(self, major: int, minor: int, player_id: str | None) -> int:
+        player = NOBODY if player_id is None else self._index.roster.find(player_id)
+        return kernels.count_before(self._address, major, minor, player)
+
+    def count_ahead(self, majors: Ints) -> Ints:
+        counts = np.empty_like(majors)
+        kernels.count_ahead(self._address, majors, counts)
+        return counts
+
+    def rows(self, start: int, stop: int) -> tuple[list[str], Ints, Ints]:
+        columns = np.empty((3, max(min(stop, len(self)) - start, 0)), np.int64)
+        players, majors, minors = columns[0], columns[1], columns[2]
+        kernels.read(self._address, min(start, len(self)), players, majors, minors)
+        return self._index.roster.ids(players), majors, minors
+
+
+class MemoryIndex:
+    """One thread changes the index, and may read it freely. Others hold `lock` for as long as their view must last."""
+
+    def __init__(self, roster: Roster, node_room: int, page_bits: int) -> None:
+        self.lock = threading.RLock()
+        self._scanning = threading.Lock()  # keeps a checkpoint out of a tree that is being freed
+        self.roster = roster
+        self._heap = reserve(np.uint8, heap.MOST_BYTES)
+        self._trees = reserve(heap.Tree.dtype, 2**31 - 1)
+        self._address, self.trees_address = address_of(self._heap), address_of(self._trees)
+        self._head = self._heap[: heap.Heap.dtype.itemsize].view(heap.Heap.dtype)[0]
+        self._head["used"] = -heap.Heap.dtype.itemsize // CACHE_LINE * -CACHE_LINE
+        self._head["roster"], self._head["trees"] = roster.address, self.trees_address
+        self._head["node_room"], self._head["page_bits"] = node_room, page_bits
+        self.totals = self._trees["total"].data
+        self.rankings = 0
+        self._spare: list[int] = []
+        self._journal: list[Cells] | None = None
+
+    def __len__(self) -> int:
+        """The number of keys in all rankings. O(rankings)."""
+        return int(self._trees["total"][: self.rankings].sum())
+
+    def create(self) -> MemoryOrder:
+        if self._spare and self._journal is None:  # within a checkpoint, a number means one ranking
+            return MemoryOrder(self, self._spare.pop())
+        self.extend_to(self.rankings + 1)
+        return MemoryOrder(self, self.rankings - 1)
+
+    def extend_to(self, rankings: int) -> None:
+        self._trees["heap"][self.rankings : rankings] = self._address
+        self.rankings = rankings
+
+    def drop(self, number: int) -> None:
+        """Free a ranking that no reader can reach any more."""
+        with self._scanning:
+            kernels.clear(self.trees_address + number * heap.Tree.dtype.itemsize)
+        self._spare.append(number)
+
+    def look_up(self, cells: Cells) -> None:
+        """Fill in each cell's present key, with ABSENT as the minor where there is none."""
+        kernels.look_up(self._address, cells)
+
+    def put(self, cells: Cells) -> None:
+        """Set keys, in order. Readers see all of them or none."""
+        self._check_room()
+        with self.lock:
+            kernels.put(self._address, cells)
+        if self._journal is not None:
+            self._journal.append(cells)
+
+    def _check_room(self) -> None:
+        if self._head["used"] > len(self._heap) * 0.95:
+            raise MemoryError("the index has filled this machine's memory")
+
+    # A checkpoint scans the rankings in short steps while they change, and a journal keeps every key set meanwhile.
+    # A player who moved may be in the scan twice or not at all, but is then in the journal, which loads last.
+
+    def start_journal(self) -> None:
+        self._journal = []
+
+    def end_journal(self) -> list[Cells]:
+        journal, self._journal = self._journal, None
+        return journal or []
+
+    def save(self, file: FrameWriter, step: int) -> None:
+        rankings = self.rankings
+        file.write_array(self._trees["total"][:rankings].copy())
+        cells = np.empty(step + 1, CELL)
+        cells[0] = 0, NOBODY, -(2**63), ABSENT
+        while True:
+            with self._scanning, self.lock:
+                count = kernels.scan(self._address, rankings, cells)
+            file.write(cells[1 : count + 1].tobytes())
+            if not count:
+                return
+            cells[0] = cells[count]
+
+    def load(self, file: FrameReader) -> None:
+        """Read what `save` wrote. The roster must be loaded."""
+        totals = np.concatenate([np.empty(0, np.int64), *file.read_pieces(np.dtype(np.int64))])
+        self.extend_to(len(totals))
+        # Start each locator page at the size it will reach, instead of doubling up to it.
+        each = totals / ((len(self.roster) >> int(self._head["page_bits"])) + 1)
+        bits = np.log2(np.maximum(each, 1) * 4 / 3).astype(np.int64) + 1
+        large = totals >= 1 << int(self._head["page_bits"])
+        self._trees["first_bits"][: len(totals)] = np.where(large, bits, locator.SMALLEST_BITS)
+        for cells in file.read_pieces(CELL):
+            self._check_room()
+            kernels.append(self._address, cells)
+
+    def keep_only(self, numbers: Collection[int]) -> None:
+        for number in range(self.rankings):
+            if number not in numbers:
+                self.drop(number)

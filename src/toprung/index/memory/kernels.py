@@ -1,0 +1,153 @@
+"""The tree operations that Python calls, most of them over a batch.
+
+Time goes to cache misses. So while a batch works on one cell, it prefetches what the following cells will need.
+"""
+
+from toprung.index.interface import ABSENT, UNPLACED, Cells
+from toprung.index.memory import locator, tree
+from toprung.index.memory.heap import Heap, Tree, tree_at
+from toprung.index.memory.nodes import ENTRY_BYTES, KEY_BYTES, Node, entry, prefetch_node
+from toprung.native.jit import Ints, inner, kernel
+from toprung.native.memory import prefetch
+from toprung.roster import NOBODY
+from toprung.roster.dictionary import find_id
+
+_AHEAD = 4
+
+
+@inner
+def _prefetch_leaf(ranking: int, player: int) -> None:
+    leaf = locator.leaf_of(ranking, player)
+    if leaf:
+        prefetch_node(leaf, KEY_BYTES, Heap(Tree(ranking).heap).node_room)
+
+
+@inner
+def _find(ranking: int, player: int) -> tuple[int, int, int]:
+    leaf = locator.leaf_of(ranking, player)
+    if not leaf:
+        return UNPLACED, 0, ABSENT
+    slot = tree.slot_of(leaf, player)
+    return tree.place_of(leaf, slot), entry(leaf, slot).major, entry(leaf, slot).minor
+
+
+@kernel()
+def find(ranking: int, player_id: bytes) -> tuple[int, int, int]:
+    player = find_id(Heap(Tree(ranking).heap).roster, player_id)
+    _prefetch_leaf(ranking, player)
+    return _find(ranking, player)
+
+
+@kernel()
+def find_many(ranking: int, players: Ints, places: Ints, majors: Ints, minors: Ints) -> None:
+    last = len(players) - 1
+    for i in range(len(players)):
+        prefetch(locator.home(ranking, players[min(i + 3 * _AHEAD, last)]))
+        _prefetch_leaf(ranking, players[min(i + 2 * _AHEAD, last)])
+        leaf = locator.leaf_of(ranking, players[min(i + _AHEAD, last)])
+        if leaf and Node(leaf).parent:
+            prefetch_node(Node(leaf).parent, ENTRY_BYTES, Node(leaf).room * 3 // 4)
+        places[i], majors[i], minors[i] = _find(ranking, players[i])
+
+
+@kernel()
+def count_before(ranking: int, major: int, minor: int, player: int) -> int:
+    return tree.count_before(ranking, major, minor, player)
+
+
+@kernel()
+def count_ahead(ranking: int, majors: Ints, counts: Ints) -> None:
+    for i in range(len(majors)):
+        counts[i] = tree.count_before(ranking, majors[i], ABSENT, NOBODY)
+
+
+@kernel()
+def read(ranking: int, start: int, players: Ints, majors: Ints, minors: Ints) -> None:
+    """Fill the columns with the keys from place `start` on."""
+    done = 0
+    while done < len(players):
+        leaf, first = tree.seek(ranking, start + done)
+        for slot in range(first, min(Node(leaf).size, first + len(players) - done)):
+            key = entry(leaf, slot)
+            players[done], majors[done], minors[done] = key.player, key.major, key.minor
+            done += 1
+
+
+@kernel(nogil=True)
+def look_up(heap: int, cells: Cells) -> None:
+    """Fill in each cell's present key."""
+    last = len(cells) - 1
+    for i in range(len(cells)):
+        later, next_up, cell = cells[min(i + 4 * _AHEAD, last)], cells[min(i + 2 * _AHEAD, last)], cells[i]
+        prefetch(locator.home(tree_at(heap, later.ranking), later.player))
+        _prefetch_leaf(tree_at(heap, next_up.ranking), next_up.player)
+        cell.major, cell.minor = 0, ABSENT
+        leaf = locator.leaf_of(tree_at(heap, cell.ranking), cell.player)
+        if leaf:
+            key = entry(leaf, tree.slot_of(leaf, cell.player))
+            cell.major, cell.minor = key.major, key.minor
+
+
+@inner
+def _prefetch_target(ranking: int, major: int, minor: int, player: int, height: int) -> None:
+    """Prefetch the node at `height` on a key's way down."""
+    node = Tree(ranking).root
+    if node and Node(node).height > height:
+        for _ in range(Node(node).height - height):
+            node = entry(node, tree.child_slot(ranking, node, major, minor, player)).child
+        prefetch_node(node, ENTRY_BYTES if height else KEY_BYTES, Heap(Tree(ranking).heap).node_room)
+
+
+@kernel(nogil=True)
+def put(heap: int, cells: Cells) -> None:
+    for i in range(len(cells)):
+        for height in range(2):
+            if i + (height + 1) * _AHEAD < len(cells):
+                cell = cells[i + (height + 1) * _AHEAD]
+                _prefetch_target(tree_at(heap, cell.ranking), cell.major, cell.minor, cell.player, height)
+        cell = cells[i]
+        tree.put(tree_at(heap, cell.ranking), cell.major, cell.minor, cell.player)
+
+
+@kernel(nogil=True)
+def append(heap: int, cells: Cells) -> None:
+    """`put` for keys that sort after all others in their rankings. A player who has a key keeps it."""
+    i = 0
+    while i < len(cells):
+        cell = cells[i]
+        number, ranking = cell.ranking, tree_at(heap, cell.ranking)
+        leaf = tree.leaf_with_room(ranking, cell.major, cell.minor, cell.player)
+        size = Node(leaf).size
+        while i < len(cells) and cells[i].ranking == number and Node(leaf).size < Node(leaf).room:
+            prefetch(locator.home(ranking, cells[min(i + 8 * _AHEAD, len(cells) - 1)].player))
+            cell, player = cells[i], cells[i].player
+            if not locator.leaf_of(ranking, player):
+                locator.make_room(ranking, player)
+                tree.place_key(ranking, leaf, Node(leaf).size, cell.major, cell.minor, player)
+            i += 1
+        tree.recount(ranking, leaf, Node(leaf).size - size)
+
+
+@kernel(nogil=True)
+def scan(heap: int, rankings: int, cells: Cells) -> int:
+    """Fill `cells[1:]` with what follows `cells[0]` in the first `rankings` rankings. Return how many it filled."""
+    after, done = cells[0], 1
+    for number in range(after.ranking, rankings):
+        ranking, place = tree_at(heap, number), 0
+        if number == after.ranking:
+            place = tree.count_before(ranking, after.major, after.minor, after.player)
+        while place < Tree(ranking).total and done < len(cells):
+            leaf, first = tree.seek(ranking, place)
+            for slot in range(first, min(Node(leaf).size, first + len(cells) - done)):
+                key, cell = entry(leaf, slot), cells[done]
+                cell.ranking, cell.player, cell.major, cell.minor = number, key.player, key.major, key.minor
+                done += number != after.ranking or key.player != after.player
+                place += 1
+        if done == len(cells):
+            break
+    return done - 1
+
+
+@kernel(nogil=True)
+def clear(ranking: int) -> None:
+    tree.clear(ranking)

@@ -1,0 +1,85 @@
+"""One SQLite file: a connection for the writer thread, and a pool for readers.
+
+APSW gives up the GIL at every step of a statement, and getting it back from a busy thread is slow. So many rows
+go in as one JSON parameter and come out as one JSON value a column, each in a single step.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import apsw
+import msgspec
+
+from toprung.log.schema import APPLICATION_ID, MIGRATIONS
+from toprung.model.errors import DataError, Unavailable
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def columns_of(names: str, source: str) -> str:
+    """A query for `Database.columns`: the comma-separated `names`, selected from `source`."""
+    return f"SELECT {', '.join(f'json_group_array({name})' for name in names.split(', '))} FROM {source}"
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self._path = str(path)
+        self._readers: list[apsw.Connection] = []
+        try:
+            path.touch(0o600)
+            self._writer = apsw.Connection(self._path)
+            self._migrate()
+        except (apsw.Error, OSError) as error:
+            raise DataError(f"cannot open {path}: {error}") from error
+        self.seed: int = self.rows("SELECT seed FROM installation")[0][0]
+
+    def _migrate(self) -> None:
+        version = self._writer.pragma("user_version")
+        is_empty = not self._writer.pragma("schema_version")
+        if not is_empty and self._writer.pragma("application_id") != APPLICATION_ID:
+            raise DataError(f"{self._path} is not a Toprung log")
+        if version > len(MIGRATIONS):
+            raise DataError(f"{self._path} has format {version}, from a newer Toprung; this one reads {len(MIGRATIONS)}")
+        for pragma in "synchronous = FULL", "fullfsync = ON", "checkpoint_fullfsync = ON", "busy_timeout = 5000":
+            self._writer.execute(f"PRAGMA {pragma}").fetchall()
+        with self._writer:
+            for number, script in enumerate(MIGRATIONS[version:], version + 1):
+                self._writer.execute(f"{script} PRAGMA user_version = {number}; PRAGMA application_id = {APPLICATION_ID}")
+        self._writer.pragma("journal_mode", "wal")
+        self._writer.pragma("journal_size_limit", 64 << 20)
+
+    @contextmanager
+    def transaction(self) -> Iterator[apsw.Connection]:
+        """Commit and sync on leaving. For the writer thread alone."""
+        try:
+            with self._writer:
+                yield self._writer
+        except apsw.Error as error:
+            raise Unavailable(f"the log cannot be written: {error}") from error
+
+    def rows(self, query: str, *parameters: Any) -> Sequence[Any]:
+        try:
+            reader = self._readers.pop()
+        except IndexError:
+            reader = None
+        try:
+            if reader is None:
+                reader = apsw.Connection(self._path, apsw.SQLITE_OPEN_READONLY)
+                reader.set_busy_timeout(5000)
+            found = reader.execute(query, parameters).fetchall()
+        except apsw.Error as error:
+            raise Unavailable(f"the log cannot be read: {error}") from error
+        self._readers.append(reader)
+        return found
+
+    def columns(self, query: str, *parameters: Any) -> list[list[Any]]:
+        return [msgspec.json.decode(column) for column in self.rows(query, *parameters)[0]]
+
+    def close(self) -> None:
+        while self._readers:
+            self._readers.pop().close()
+        self._writer.close()

@@ -1,0 +1,36 @@
+"""The SQLite format. Its version is the number of migrations applied; a released migration never changes."""
+
+APPLICATION_ID = int.from_bytes(b"TRng")
+
+MIGRATIONS = [
+    """
+    CREATE TABLE installation (seed INTEGER NOT NULL) STRICT;  -- one row: the secret behind every hash
+    INSERT INTO installation VALUES (random());
+
+    -- The only place that holds player ids. It has no index on id: the roster in memory is that index.
+    CREATE TABLE players (number INTEGER PRIMARY KEY, id TEXT NOT NULL) STRICT;
+
+    CREATE TABLE results (
+        position INTEGER PRIMARY KEY,
+        previous INTEGER NOT NULL,  -- the position of this player's result before, or 0
+        board INTEGER NOT NULL,
+        player INTEGER NOT NULL,
+        match TEXT NOT NULL,
+        score INTEGER NOT NULL,
+        finished_at INTEGER NOT NULL,
+        received_at INTEGER NOT NULL,
+        timeless INTEGER NOT NULL,
+        attributes TEXT,
+        metadata TEXT
+    ) STRICT;
+    -- Finds the result behind a standing. Results arrive nearly in order of time, so it grows at its end.
+    CREATE INDEX with_metadata ON results (finished_at, player) WHERE metadata IS NOT NULL;
+
+    CREATE TABLE events (position INTEGER PRIMARY KEY, received_at INTEGER NOT NULL, event TEXT NOT NULL) STRICT;
+    CREATE TABLE flags (position INTEGER PRIMARY KEY, flag TEXT NOT NULL) STRICT;  -- results left uncounted
+
+    CREATE TABLE friends (player INTEGER PRIMARY KEY, friends BLOB NOT NULL) STRICT;  -- little-endian int32s
+    CREATE TABLE profiles (player INTEGER PRIMARY KEY, name TEXT NOT NULL) STRICT;
+    CREATE TABLE keys (id TEXT PRIMARY KEY, digest BLOB NOT NULL, key TEXT NOT NULL) STRICT;
+    """,
+]

@@ -1,0 +1,1 @@
+"""Boards, results, scores, periods and answers. Pure: no clock, no I/O, no compiled code."""

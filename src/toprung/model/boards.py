@@ -1,0 +1,78 @@
+"""A leaderboard's settings, and which changes to them are allowed."""
+
+import re
+import zoneinfo
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, structs
+
+from toprung.model import limits, parse
+from toprung.model.errors import Conflict, Invalid, shown
+from toprung.model.periods import KINDS, Kind
+from toprung.model.scores import Score, to_units
+from toprung.model.text import checked_board_id
+
+DEFAULT_BOARD = "global"
+_FIXED_BY_RESULTS = ("order", "operator", "decimals", "timezone")
+_ATTRIBUTE = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+
+class Board(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+    """A leaderboard: a set of rules."""
+
+    id: str
+    order: Annotated[Literal["desc", "asc"], Meta(description="With desc, higher scores lead.")] = "desc"
+    operator: Annotated[Literal["best", "sum", "latest"], Meta(description="How results make a score.")] = "best"
+    decimals: Annotated[int, Meta(ge=0, le=9, description="Digits after the decimal point.")] = 0
+    periods: Annotated[tuple[Kind, ...], Meta(min_length=1, description="The kinds of period to rank.")] = KINDS
+    timezone: Annotated[str, Meta(description="The IANA zone in which days begin.")] = "UTC"
+    ties: Annotated[Literal["first", "last"], Meta(description="Who leads of two with one score.")] = "first"
+    numbering: Annotated[Literal["ordinal", "competition"], Meta(description="1 2 3 4 or 1 2 2 4.")] = "ordinal"
+    segments: Annotated[
+        tuple[str, ...], Meta(max_length=limits.SEGMENTS, description="Attributes whose values each get a ranking.")
+    ] = ()
+    min_score: Annotated[Score | None, Meta(description="A lower result is refused.")] = None
+    max_score: Annotated[Score | None, Meta(description="A higher result is refused.")] = None
+    grace_seconds: Annotated[
+        Annotated[int, Meta(ge=0, le=10**9)] | Annotated[float, Meta(ge=0, le=10**9)] | None,
+        Meta(description="How long after its end a period is due to close."),
+    ] = 600
+    public: Annotated[bool, Meta(description="Whether anyone may see the top 100.")] = True
+
+    def ranks_like(self, other: "Board") -> bool:
+        """Whether the same results give the same stored rankings under both."""
+        return all(getattr(self, name) == getattr(other, name) for name in ("ties", "periods", "segments"))
+
+
+def changed(board: Board, settings: Mapping[str, object]) -> Board:
+    """`board` with `settings` applied and checked."""
+    if settings.get("id", board.id) != board.id:
+        raise Invalid(f"id cannot be changed from {board.id!r}")
+    new = parse.convert({**structs.asdict(board), **settings}, Board)
+    checked_board_id(new.id)
+    if new.timezone != "UTC" and new.timezone not in _zones():
+        raise Invalid(f"timezone must be an IANA name such as Europe/Berlin, not {shown(new.timezone)}")
+    for name in new.segments:
+        if not _ATTRIBUTE.fullmatch(name):
+            raise Invalid(f"a segment's name is 1 to 64 letters, digits, '_' and '-', not {shown(name)}")
+    for name, bound in ("min_score", new.min_score), ("max_score", new.max_score):
+        if bound is not None:
+            to_units(bound, new.decimals, name)
+    if new.min_score is not None and new.max_score is not None and new.min_score > new.max_score:
+        raise Invalid(f"min_score {new.min_score} is above max_score {new.max_score}")
+    periods = tuple(kind for kind in KINDS if kind in new.periods)
+    return structs.replace(new, periods=periods, segments=tuple(sorted(set(new.segments))))
+
+
+def check_keeps_results(old: Board, new: Board) -> None:
+    """Refuse a change that would give the results already on `old` another meaning."""
+    for name in _FIXED_BY_RESULTS:
+        if getattr(old, name) != getattr(new, name):
+            raise Conflict(f"{name} cannot change: leaderboard {old.id!r} has results")
+
+
+@cache
+def _zones() -> set[str]:
+    return zoneinfo.available_timezones() - {"localtime"}

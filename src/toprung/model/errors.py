@@ -1,0 +1,59 @@
+"""Every refusal Toprung makes. The message names the cause and is safe to show to the caller."""
+
+
+class ToprungError(Exception):
+    """The base of all refusals. `status` is the HTTP status that reports one."""
+
+    status = 500
+
+
+class Malformed(ToprungError):
+    status = 400
+
+
+class Unauthorized(ToprungError):
+    status = 401
+
+
+class Forbidden(ToprungError):
+    status = 403
+
+
+class NotFound(ToprungError):
+    status = 404
+
+
+class MethodNotAllowed(ToprungError):
+    status = 405
+
+
+class TooSlow(ToprungError):
+    status = 408
+
+
+class Conflict(ToprungError):
+    status = 409
+
+
+class TooLarge(ToprungError):
+    status = 413
+
+
+class Invalid(ToprungError):
+    status = 422
+
+
+class Unavailable(ToprungError):
+    """Loading, overloaded, closed or cut off from the data. The same call may succeed later."""
+
+    status = 503
+
+
+class DataError(ToprungError):
+    """A data directory cannot be used: it is held, damaged or from a newer release."""
+
+
+def shown(value: object) -> str:
+    """Quote a caller's value for a message, cut short so that a huge one is not echoed."""
+    text = repr(value) if isinstance(value, str) else str(value)
+    return text if len(text) <= 60 else text[:60] + "..."

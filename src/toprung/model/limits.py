@@ -1,0 +1,43 @@
+"""Every size that Toprung bounds. docs/limits.md lists the same figures for users."""
+
+from toprung.model.errors import Invalid, shown
+
+ID_BYTES = 128
+NAME_BYTES = 256
+ATTRIBUTES = 16
+METADATA_BYTES = 4096
+METADATA_DEPTH = 16
+SECONDS_AHEAD = 300
+RETRY_SECONDS = 48 * 3600
+
+BATCH = 10_000
+FRIENDS = 10_000
+PAGE = 1000
+PUBLIC_TOP = 100
+AROUND = 100
+BUCKETS = 200
+BOARDS_PER_PAGE = 500
+HISTORY_SCAN = 100_000
+
+PLAYERS = 2**31 - 1
+BOARDS = 1_000_000
+SEGMENTS = 8
+SEGMENT_VALUES = 10_000
+KEYS = 10_000
+KEY_BOARDS = 1000
+TOKEN_SECONDS = 366 * 86_400
+
+QUEUED_RESULTS = 100_000
+BODY_BYTES = 256 * 1024
+LIST_BODY_BYTES = 4 * 1024 * 1024
+BATCH_BODY_BYTES = 16 * 1024 * 1024
+BODY_BYTES_IN_FLIGHT = 128 * 1024 * 1024
+BODY_SECONDS = 60
+QUERY_BYTES = 4096
+TOKEN_BYTES = 8192
+
+
+def within(name: str, value: int, low: int, high: int) -> int:
+    if not isinstance(value, int) or not low <= value <= high:
+        raise Invalid(f"{name} must be a whole number from {low:,} to {high:,}, not {shown(value)}")
+    return value

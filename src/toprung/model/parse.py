@@ -1,0 +1,41 @@
+"""Typed values from callers' JSON or Python objects, with every refusal as one of our errors."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import msgspec
+
+from toprung.model.errors import Invalid, Malformed, ToprungError
+
+T = TypeVar("T")
+
+encode = msgspec.json.Encoder(decimal_format="number").encode
+
+
+def decode(text: bytes | msgspec.Raw, kind: type[T] | Any) -> T:
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except msgspec.ValidationError as error:
+        raise Invalid(str(error)[:300]) from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise Malformed(f"the body is not valid JSON: {error}") from None
+    except RecursionError:
+        raise Invalid("the JSON is nested too deeply") from None
+
+
+def convert(value: Any, kind: type[T] | Any, *, strict: bool = True) -> T:
+    try:
+        return msgspec.convert(value, kind, strict=strict)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise Invalid(str(error)[:300]) from None
+
+
+def each(items: Iterable[Any], parse_one: Callable[[Any], T]) -> list[T | ToprungError]:
+    """Parse every item, with the error in the place of one that is bad."""
+    parsed: list[T | ToprungError] = []
+    for item in items:
+        try:
+            parsed.append(parse_one(item))
+        except ToprungError as error:
+            parsed.append(error.with_traceback(None))
+    return parsed

@@ -1,0 +1,47 @@
+"""A result as a game server reports it, and what it is told in return."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from toprung.model.boards import DEFAULT_BOARD
+from toprung.model.scores import Score
+
+
+class Result(Struct, forbid_unknown_fields=True, gc=False):
+    """One player's score in one match."""
+
+    player_id: str | int
+    match_id: Annotated[str | int, Meta(description="With leaderboard and player, identifies the result.")]
+    score: Annotated[Score, Meta(description="An exact number, or the same as a string.")]
+    leaderboard: str = DEFAULT_BOARD
+    finished_at: Annotated[datetime | None, Meta(description="With a UTC offset. By default, now.")] = None
+    timeless: Annotated[bool, Meta(description="Count for all time only, not for any day, week or month.")] = False
+    attributes: Annotated[dict[str, str | int | None] | None, Meta(description="Values for segments.")] = None
+    metadata: Annotated[dict[str, Any] | None, Meta(description="Kept with the result.")] = None
+
+
+class Move(Struct, omit_defaults=True, gc=False):
+    """Where a result left its player in one ranking."""
+
+    period: str
+    rank: int | None
+    previous_rank: int | None
+    score: Score | None
+    improved: bool
+    segment: str | None = None
+
+
+class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What became of one result."""
+
+    status: Literal["accepted", "duplicate", "conflict", "rejected"]
+    detail: str | None = None
+    flag: Annotated[str | None, Meta(description="`overflow`: stored, but left uncounted.")] = None
+    standings: list[Move] | None = None
+    segment_standings: list[Move] | None = None
+
+
+ACCEPTED = Outcome("accepted")
+DUPLICATE = Outcome("duplicate")

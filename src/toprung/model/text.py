@@ -1,0 +1,58 @@
+"""What ids and names may hold. None holds a newline, so lists of them travel as lines of one buffer."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, cast
+
+from toprung.model import limits
+from toprung.model.errors import Invalid, shown
+
+_FORBIDDEN = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_ASCII_CONTROLS = bytes([*range(32), 127])
+_SLUG = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
+
+
+def checked_text(name: str, value: str | int, limit: int = limits.ID_BYTES) -> str:
+    """Return `value` as text, an integer standing for its digits."""
+    text = str(value) if type(value) is int else value
+    if not isinstance(text, str):
+        raise Invalid(f"{name} must be text or an integer, not {shown(value)}")
+    if not text.isprintable() and _FORBIDDEN.search(text):
+        raise Invalid(f"{name} must be Unicode text without control characters, not {shown(text)}")
+    size = len(text) if text.isascii() else len(text.encode())
+    if not 0 < size <= limit:
+        raise Invalid(f"{name} must be 1 to {limit} bytes long, not {size:,}")
+    return text
+
+
+def checked_player(value: str | int) -> str:
+    if value == "." or value == "..":
+        raise Invalid(f"player_id cannot be {value!r}, which a URL cannot carry")
+    return checked_text("player_id", value)
+
+
+def checked_board_id(value: str) -> str:
+    if not _SLUG.fullmatch(value):
+        raise Invalid(
+            f"a leaderboard id is 1 to 64 of a-z, 0-9, '_' and '-', starting with a letter or digit, not {shown(value)}"
+        )
+    return value
+
+
+def checked_players(name: str, values: Sequence[str | int], limit: int) -> Sequence[str]:
+    if isinstance(values, str) or len(values) > limit:
+        raise Invalid(f"{name} must be a list of at most {limit:,} players")
+    if _are_plain(values):
+        return cast(Sequence[str], values)
+    return [checked_player(value) for value in values]
+
+
+def _are_plain(values: Sequence[Any]) -> bool:
+    """Whether all are surely valid, at a tenth of the cost of checking each."""
+    try:
+        joined = "".join(values).encode("ascii")
+    except (TypeError, UnicodeError):
+        return False
+    sizes = set(map(len, values))
+    has_controls = len(joined.translate(None, _ASCII_CONTROLS)) < len(joined)
+    return not has_controls and all(2 < size <= limits.ID_BYTES for size in sizes)

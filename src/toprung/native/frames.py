@@ -1,0 +1,99 @@
+"""The container of checkpoints: a run of frames, each `length, checksum, bytes`.
+
+Kernels trust what they load, so a frame is checked before it is used. Each checksum is seeded with the one
+before it, which also catches a frame that is missing or out of place.
+"""
+
+import os
+import struct
+from collections.abc import Iterator
+from typing import Any, BinaryIO, TypeVar
+
+import msgspec
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+T = TypeVar("T")
+
+_HEAD = struct.Struct("<QQ")
+_FRAME_BYTES = 1 << 20
+_SYNC_BYTES = 8 << 20  # synced in small steps, so that the log's own syncs never queue behind gigabytes
+
+
+class Damaged(Exception):
+    """A checkpoint cannot be trusted."""
+
+
+class FrameWriter:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._unsynced = 0
+        self.checksum = 0
+
+    def write(self, data: bytes) -> None:
+        self.checksum = xxhash.xxh3_64_intdigest(data, self.checksum)
+        self._file.write(_HEAD.pack(len(data), self.checksum))
+        self._put(data)
+
+    def write_unframed(self, array: NDArray[Any]) -> None:
+        """Write and sync an array's bare bytes, for a file that will be mapped."""
+        raw = array.view(np.uint8).data
+        for start in range(0, len(raw), _FRAME_BYTES):
+            self._put(raw[start : start + _FRAME_BYTES])
+        self.sync()
+
+    def _put(self, data: bytes | memoryview) -> None:
+        self._file.write(data)
+        self._unsynced += len(data)
+        if self._unsynced >= _SYNC_BYTES:
+            self.sync()
+
+    def write_value(self, value: object) -> None:
+        self.write(msgspec.msgpack.encode(value))
+
+    def write_array(self, array: NDArray[Any]) -> None:
+        """Write in pieces and end with an empty frame. The array may change meanwhile: each piece is copied first."""
+        step = _FRAME_BYTES // array.itemsize
+        for start in range(0, len(array), step):
+            self.write(array[start : start + step].view(np.uint8).tobytes())
+        self.write(b"")
+
+    def sync(self) -> None:
+        self._file.flush()
+        os.fsync(self._file.fileno())
+        self._unsynced = 0
+
+
+class FrameReader:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._size = os.fstat(file.fileno()).st_size
+        self.checksum = 0
+
+    def read(self) -> bytearray:
+        head = self._file.read(_HEAD.size)
+        length, expected = _HEAD.unpack(head.ljust(_HEAD.size, b"\xff"))
+        if length > self._size - self._file.tell():
+            raise Damaged("it is cut short")
+        data = bytearray(length)
+        self._file.readinto(data)  # type: ignore[attr-defined]
+        self.checksum = xxhash.xxh3_64_intdigest(data, self.checksum)
+        if self.checksum != expected:
+            raise Damaged("a checksum does not match")
+        return data
+
+    def read_value(self, kind: type[T]) -> T:
+        return msgspec.msgpack.decode(self.read(), type=kind)
+
+    def read_pieces(self, dtype: np.dtype[Any]) -> Iterator[NDArray[Any]]:
+        while data := self.read():
+            yield np.frombuffer(data, dtype)
+
+    def read_array(self, target: NDArray[Any]) -> int:
+        """Fill the start of `target` and return the number of items."""
+        raw, size = target.view(np.uint8), 0
+        for piece in self.read_pieces(raw.dtype):
+            raw[size : size + len(piece)] = piece
+            size += len(piece)
+        return size // target.itemsize
