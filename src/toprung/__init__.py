@@ -1,8 +1,8 @@
 """Toprung: a real-time game leaderboard.
 
-    with toprung.open("data") as t:
-        t.submit("ada", 1200, match_id="m1")
-        print(t.ranking(period="weekly").top(10).entries)
+with toprung.open("data") as t:
+    t.submit("ada", 1200, match_id="m1")
+    print(t.ranking(period="weekly").top(10).entries)
 """
 
 import os

@@ -9,6 +9,8 @@ import msgspec
 
 from toprung.model.errors import DataError
 
+ADMIN_KEY_FILE, JWT_SECRET_FILE, _LOG_FILE = "admin.key", "jwt.secret", "log.sqlite"
+
 
 class Holder(msgspec.Struct):
     """The process that holds a directory, and where it serves if it does."""
@@ -30,7 +32,7 @@ class Directory:
 
     def __init__(self, path: str | os.PathLike[str], url: str | None = None) -> None:
         self.path = Path(path)
-        self.log, self.checkpoints = self.path / "log.sqlite", self.path / "checkpoints"
+        self.log, self.checkpoints = self.path / _LOG_FILE, self.path / "checkpoints"
         try:
             self.path.mkdir(0o700, parents=True, exist_ok=True)
             self.checkpoints.mkdir(0o700, exist_ok=True)
@@ -47,6 +49,10 @@ class Directory:
         self._lock.truncate(0)
         self._lock.write(msgspec.json.encode(Holder(os.getpid(), url)))
 
+    @staticmethod
+    def exists(path: Path) -> bool:
+        return os.path.exists(path / _LOG_FILE)  # noqa: PTH110  (Path.exists raises where we may not look)
+
     def release(self) -> None:
         self._lock.close()
 
@@ -59,9 +65,6 @@ class Directory:
                 os.fsync(file.fileno())
             draft.replace(path)
         return path.read_text().strip()
-
-
-ADMIN_KEY_FILE, JWT_SECRET_FILE = "admin.key", "jwt.secret"
 
 
 def new_secret() -> str:

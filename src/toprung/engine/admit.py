@@ -93,4 +93,6 @@ def _metadata(metadata: dict[str, Any]) -> str:
 def _is_shallow(value: object, depth: int) -> bool:
     if not isinstance(value, dict | list):
         return True
-    return depth > 0 and all(_is_shallow(item, depth - 1) for item in (value.values() if isinstance(value, dict) else value))
+    return depth > 0 and all(
+        _is_shallow(item, depth - 1) for item in (value.values() if isinstance(value, dict) else value)
+    )

@@ -2,8 +2,8 @@
 
     format, seed, roster, scan of the rankings, position, boards, heads and receipts, journal
 
-A background thread writes one while results go on arriving. Position and boards are taken between two commits once the scan
-has ended, and the scan with its journal gives exactly the rankings of that moment.
+A background thread writes one while results go on arriving. Position and boards are taken between two commits
+once the scan has ended, and the scan with its journal gives exactly the rankings of that moment.
 """
 
 import logging
@@ -141,14 +141,18 @@ class Checkpointer:
         projection = self._projection
         journal = projection.index.end_journal()
         projection.check_running()
-        boards = [(live.number, live.board, live.has_results, live.orders.copy()) for live in projection.boards.values()]
+        boards = [
+            (live.number, live.board, live.has_results, live.orders.copy()) for live in projection.boards.values()
+        ]
         return journal, projection.log.cut(), projection.work, projection.index.rankings, boards
 
 
 _Snapshot = tuple[int, Board, bool, dict[tuple[str, str | None], MemoryOrder]]
 
 
-def _saved(number: int, board: Board, has_results: bool, orders: dict[tuple[str, str | None], MemoryOrder]) -> _SavedBoard:
+def _saved(
+    number: int, board: Board, has_results: bool, orders: dict[tuple[str, str | None], MemoryOrder]
+) -> _SavedBoard:
     return _SavedBoard(number, board, has_results, [(*name, order.number) for name, order in orders.items()])
 
 

@@ -1,11 +1,14 @@
 """Cursors: opaque to callers, and checked on the way back like any other input."""
 
 import base64
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
 from toprung.model.errors import Invalid
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
 
 T = TypeVar("T")
 
@@ -14,7 +17,7 @@ def pack(value: object) -> str:
     return base64.urlsafe_b64encode(msgspec.msgpack.encode(value)).decode().rstrip("=")
 
 
-def unpack(cursor: str, kind: type[T] | Any) -> T:
+def unpack(cursor: str, kind: "TypeForm[T]") -> T:
     try:
         return msgspec.msgpack.decode(base64.urlsafe_b64decode(cursor + "=="), type=kind)
     except (ValueError, msgspec.MsgspecError):

@@ -57,7 +57,7 @@ class Details:
 
 
 def _metadata_behind(entry: Entry | Standing, rows: list[Stored], live: LiveBoard, name: Name) -> Any:
-    """Among the results at `achieved_at`, that of the one which made the standing; of several, the first by match id."""
+    """Of the results at `achieved_at`, take the one that made the standing; of several, the first by match id."""
     rows = [r for r in rows if name in live.fed_by(None if r.timeless else r.finished_at // SECOND, r.attributes)]
     if live.board.operator != "sum":
         rows = [row for row in rows if from_units(row.score, live.board.decimals) == entry.score]

@@ -73,7 +73,9 @@ class Projection:
             cells = np.empty(len(plan), CELL)
             cells["ranking"], cells["player"] = plan[:, 0], batch.players[part].repeat(counts)
             self.index.look_up(cells)
-            changed, counted = fold(cells, plan[:, 1:].flatten(), counts.cumsum(), batch.scores[part], batch.times[part])
+            changed, counted = fold(
+                cells, plan[:, 1:].flatten(), counts.cumsum(), batch.scores[part], batch.times[part]
+            )
             with self.index.lock:
                 self.index.put(changed)
                 self.version += 1

@@ -1,9 +1,8 @@
 """The write path, on the writer thread: admit, commit, project, answer."""
 
 import logging
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from msgspec import structs
 
@@ -16,29 +15,11 @@ from toprung.log.records import BoardSet, Event, Row
 from toprung.model import limits
 from toprung.model.boards import Board, check_keeps_results
 from toprung.model.errors import Conflict, Invalid, ToprungError, Unavailable
-from toprung.model.results import ACCEPTED, DUPLICATE, Move, Outcome, Result
+from toprung.model.results import ACCEPTED, DUPLICATE, Move, Outcome, Result, Submission, Verdict
 from toprung.model.scores import from_units
 from toprung.model.times import SECOND
 
-Verdict = Outcome | ToprungError
-
 _UNCOUNTED = Outcome("accepted", "the result is stored but not counted: it would overflow the player's total", OVERFLOW)
-
-
-class Submission(NamedTuple):
-    """The results of one request. One that could not be read is already its error."""
-
-    results: Sequence[Result | ToprungError]
-    allowed: Container[str] | None = None  # leaderboards, or None for all
-    report: bool = False  # whether to tell where its single result left the player
-
-
-def outcomes(verdicts: Sequence[Verdict]) -> list[Outcome]:
-    """A batch's answer, in which one result's error spoils no other."""
-    return [
-        v if isinstance(v, Outcome) else Outcome("conflict" if isinstance(v, Conflict) else "rejected", str(v))
-        for v in verdicts
-    ]
 
 
 class Recorder:

@@ -19,7 +19,7 @@ from toprung.engine.details import Details
 from toprung.engine.options import Options
 from toprung.engine.projection import Projection, Refill
 from toprung.engine.ranking import Ranking, standing_in
-from toprung.engine.recorder import Recorder, Submission, Verdict, outcomes
+from toprung.engine.recorder import Recorder
 from toprung.engine.writer import Writer
 from toprung.index.memory import MemoryIndex
 from toprung.log.database import Database
@@ -33,7 +33,7 @@ from toprung.model.boards import DEFAULT_BOARD, Board
 from toprung.model.errors import DataError, Invalid, ToprungError, Unavailable
 from toprung.model.keys import Key, KeyRole, NewKey
 from toprung.model.periods import keys_at, kind_of
-from toprung.model.results import Outcome, Result
+from toprung.model.results import Outcome, Result, Submission, Verdict, outcomes
 from toprung.model.scores import Score
 from toprung.model.text import checked_board_id, checked_player, checked_players, checked_text
 from toprung.model.times import SECOND, from_micros
@@ -135,7 +135,7 @@ class Toprung:
         segment: str | None = None,
         friends_of: str | int | None = None,
     ) -> Ranking:
-        """A view to read from. `period` is `all`, `daily`, `weekly`, `monthly` or a key; `segment` is like `country:DE`."""
+        """A view to read from. `period` is all, daily, weekly, monthly or a key; `segment` is like `country:DE`."""
         return Ranking(self._projection, self._details, self.clock, leaderboard, period, segment, friends_of)
 
     def standings(
@@ -220,7 +220,9 @@ class Toprung:
 
     def set_name(self, player_id: str | int, name: str | None) -> Profile:
         """Set the name that the player's entries carry, or with None, remove it."""
-        profile = Profile(checked_player(player_id), None if name is None else checked_text("name", name, limits.NAME_BYTES))
+        profile = Profile(
+            checked_player(player_id), None if name is None else checked_text("name", name, limits.NAME_BYTES)
+        )
         self._writer.ask(self._set_names, (profile.player_id, profile.name), 1)
         return profile
 

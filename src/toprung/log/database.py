@@ -43,12 +43,16 @@ class Database:
         if not is_empty and self._writer.pragma("application_id") != APPLICATION_ID:
             raise DataError(f"{self._path} is not a Toprung log")
         if version > len(MIGRATIONS):
-            raise DataError(f"{self._path} has format {version}, from a newer Toprung; this one reads {len(MIGRATIONS)}")
+            raise DataError(
+                f"{self._path} has format {version}, from a newer Toprung; this one reads {len(MIGRATIONS)}"
+            )
         for pragma in "synchronous = FULL", "fullfsync = ON", "checkpoint_fullfsync = ON", "busy_timeout = 5000":
             self._writer.execute(f"PRAGMA {pragma}").fetchall()
         with self._writer:
             for number, script in enumerate(MIGRATIONS[version:], version + 1):
-                self._writer.execute(f"{script} PRAGMA user_version = {number}; PRAGMA application_id = {APPLICATION_ID}")
+                self._writer.execute(
+                    f"{script} PRAGMA user_version = {number}; PRAGMA application_id = {APPLICATION_ID}"
+                )
         self._writer.pragma("journal_mode", "wal")
         self._writer.pragma("journal_size_limit", 64 << 20)
 

@@ -33,12 +33,13 @@ _CHAIN = """
         WHERE hits <= ?4 AND steps < ?5
     )
 """ + columns_of(
-    f"steps, {_FIELDS}", "chain CROSS JOIN results ON position = link LEFT JOIN flags USING (position) WHERE board = ?3 OR steps = ?5"
+    f"steps, {_FIELDS}",
+    "chain CROSS JOIN results ON position = link LEFT JOIN flags USING (position) WHERE board = ?3 OR steps = ?5",
 )
 _AT_TIMES = columns_of(
     _FIELDS,
-    """json_each(?) CROSS JOIN results ON finished_at = value->>1 AND player = value->>0 LEFT JOIN flags USING (position)
-    WHERE metadata IS NOT NULL AND board = ? AND flag IS NULL""",
+    """json_each(?) CROSS JOIN results ON finished_at = value->>1 AND player = value->>0
+    LEFT JOIN flags USING (position) WHERE metadata IS NOT NULL AND board = ? AND flag IS NULL""",
 )
 
 

@@ -37,13 +37,17 @@ _COUNTED = columns_of(
     "position, board, player, score, finished_at, timeless, attributes",
     f"{_RANGE} AND (?3 IS NULL OR board = ?3) AND position NOT IN flags_here",
 )
-_COUNTED = f"WITH flags_here AS MATERIALIZED (SELECT position FROM flags WHERE position >= ?1 AND position < ?2) {_COUNTED}"
+_COUNTED = (
+    f"WITH flags_here AS MATERIALIZED (SELECT position FROM flags WHERE position >= ?1 AND position < ?2) {_COUNTED}"
+)
 _CANDIDATES = columns_of(
     "board, player, match, score",
     """json_each(?) AS block CROSS JOIN results ON position BETWEEN block.value->>0 AND block.value->>1
     WHERE player IN (SELECT value FROM json_each(?)) AND match IN (SELECT value FROM json_each(?))""",
 )
-_STAMP = "SELECT received_at FROM results WHERE position = ?1 UNION ALL SELECT received_at FROM events WHERE position = ?1"
+_STAMP = (
+    "SELECT received_at FROM results WHERE position = ?1 UNION ALL SELECT received_at FROM events WHERE position = ?1"
+)
 _END = "SELECT max(coalesce((SELECT max(position) FROM results), 0), coalesce((SELECT max(position) FROM events), 0))"
 
 
@@ -78,10 +82,23 @@ class SqliteLog:
         positions, earlier = np.arange(first, first + len(rows)), earlier_repeats(players)
         previous = np.where(earlier < 0, self.heads[players], first + earlier)
         values = [
-            (link, r.board, player, r.match_id, r.score, r.finished_at, r.received_at, r.timeless, r.attributes, r.metadata)
+            (
+                link,
+                r.board,
+                player,
+                r.match_id,
+                r.score,
+                r.finished_at,
+                r.received_at,
+                r.timeless,
+                r.attributes,
+                r.metadata,
+            )
             for link, player, r in zip(previous.tolist(), players.tolist(), rows, strict=True)
         ]
-        _, boards, _, _, scores, times, stamps, timeless, attributes, _ = zip(*values, strict=True) if rows else [()] * 10
+        _, boards, _, _, scores, times, stamps, timeless, attributes, _ = (
+            zip(*values, strict=True) if rows else [()] * 10
+        )
         if rows:
             with self.players.transaction() as connection:
                 connection.execute(_INSERT, (first, as_json(values)))
@@ -99,7 +116,9 @@ class SqliteLog:
     def flag(self, positions: list[int], flag: str) -> None:
         """Mark results as uncounted, so that a replay decides the same."""
         with self.database.transaction() as connection:
-            connection.execute("INSERT OR IGNORE INTO flags SELECT value, ? FROM json_each(?)", (flag, as_json(positions)))
+            connection.execute(
+                "INSERT OR IGNORE INTO flags SELECT value, ? FROM json_each(?)", (flag, as_json(positions))
+            )
 
     def _identify(self, boards: Sequence[int], players: Ints, matches: Sequence[str]) -> Ints:
         hashes = np.empty_like(players)

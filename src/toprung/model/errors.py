@@ -26,6 +26,10 @@ class NotFound(ToprungError):
 class MethodNotAllowed(ToprungError):
     status = 405
 
+    def __init__(self, allowed: list[str], method: str) -> None:
+        super().__init__(f"this path takes {', '.join(allowed)}, not {shown(method)}")
+        self.allowed = allowed
+
 
 class TooSlow(ToprungError):
     status = 408

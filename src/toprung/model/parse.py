@@ -1,18 +1,21 @@
 """Typed values from callers' JSON or Python objects, with every refusal as one of our errors."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
 from toprung.model.errors import Invalid, Malformed, ToprungError
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
 
 T = TypeVar("T")
 
 encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
-def decode(text: bytes | msgspec.Raw, kind: type[T] | Any) -> T:
+def decode(text: bytes | msgspec.Raw, kind: "TypeForm[T]") -> T:
     try:
         return msgspec.json.decode(text, type=kind)
     except msgspec.ValidationError as error:
@@ -23,7 +26,7 @@ def decode(text: bytes | msgspec.Raw, kind: type[T] | Any) -> T:
         raise Invalid("the JSON is nested too deeply") from None
 
 
-def convert(value: Any, kind: type[T] | Any, *, strict: bool = True) -> T:
+def convert(value: Any, kind: "TypeForm[T]", *, strict: bool = True) -> T:
     try:
         return msgspec.convert(value, kind, strict=strict)
     except (msgspec.ValidationError, UnicodeError) as error:

@@ -1,11 +1,13 @@
 """A result as a game server reports it, and what it is told in return."""
 
+from collections.abc import Container, Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
 from toprung.model.boards import DEFAULT_BOARD
+from toprung.model.errors import Conflict, ToprungError
 from toprung.model.scores import Score
 
 
@@ -45,3 +47,21 @@ class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
 
 ACCEPTED = Outcome("accepted")
 DUPLICATE = Outcome("duplicate")
+
+Verdict = Outcome | ToprungError
+
+
+class Submission(Struct, gc=False):
+    """The results of one request. One that could not be read is already its error."""
+
+    results: Sequence[Result | ToprungError]
+    allowed: Container[str] | None = None  # leaderboards, or None for all
+    report: bool = False  # whether to tell where its single result left the player
+
+
+def outcomes(verdicts: Sequence[Verdict]) -> list[Outcome]:
+    """A batch's answer, in which one result's error spoils no other."""
+    return [
+        v if isinstance(v, Outcome) else Outcome("conflict" if isinstance(v, Conflict) else "rejected", str(v))
+        for v in verdicts
+    ]

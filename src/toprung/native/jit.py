@@ -27,7 +27,7 @@ def records(layout: np.dtype[np.void]) -> Any:
 
 
 def _cache_directory() -> str:
-    """Numba notices a change to a kernel's own file only, so we key its cache by every file that holds compiled code."""
+    """Numba notices a change to a kernel's own file only, so key its cache by all files with compiled code."""
     digest = xxhash.xxh3_64(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         if b"toprung.native" in (source := path.read_bytes()):

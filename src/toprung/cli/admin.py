@@ -1,0 +1,179 @@
+"""Commands for boards, keys and player tokens."""
+
+import os
+import sys
+from decimal import Decimal, InvalidOperation
+from typing import Annotated, Any, Literal
+
+import typer
+
+from toprung.cli.api import connect
+from toprung.cli.options import DEFAULT_DATA, BoardId, Data, Json, PlayerId, Url, app, option
+from toprung.cli.output import print_json, print_table
+from toprung.model.errors import Invalid
+from toprung.model.keys import KeyRole
+from toprung.model.text import checked_board_id
+
+boards = typer.Typer(help="List, make, change and delete leaderboards.", no_args_is_help=True)
+keys = typer.Typer(help="List, make and revoke API keys.", no_args_is_help=True)
+app.add_typer(boards, name="boards")
+app.add_typer(keys, name="keys")
+
+
+@boards.command("list")
+def list_boards(json: Json = False, url: Url = None, data: Data = DEFAULT_DATA) -> None:
+    """List the leaderboards."""
+    with connect(url, data) as api:
+        page = api.call("GET", "/leaderboards")
+        found = page["leaderboards"]
+        while page["next_cursor"]:
+            page = api.call("GET", "/leaderboards", cursor=page["next_cursor"])
+            found += page["leaderboards"]
+    _print_list(found, ["id", "operator", "order", "periods", "segments", "timezone", "public"], json)
+
+
+@boards.command("show")
+def show_board(board: BoardId, json: Json = False, url: Url = None, data: Data = DEFAULT_DATA) -> None:
+    """Show a leaderboard's settings."""
+    with connect(url, data) as api:
+        _print_board(api.call("GET", _path(board)), json)
+
+
+@boards.command("set")
+def set_board(
+    board: BoardId,
+    order: Annotated[Literal["desc", "asc"] | None, option("--order", "With desc, higher scores lead.")] = None,
+    operator: Annotated[Literal["best", "sum", "latest"] | None, option("--operator", "How results combine.")] = None,
+    decimals: Annotated[int | None, option("--decimals", "Digits after the decimal point, 0 to 9.")] = None,
+    periods: Annotated[str | None, option("--periods", "Some of all,daily,weekly,monthly.")] = None,
+    timezone: Annotated[str | None, option("--timezone", "An IANA name such as Europe/Berlin.")] = None,
+    ties: Annotated[Literal["first", "last"] | None, option("--ties", "Who leads of two with one score.")] = None,
+    numbering: Annotated[Literal["ordinal", "competition"] | None, option("--numbering", "1 2 3 or 1 2 2.")] = None,
+    segments: Annotated[str | None, option("--segments", "Attributes such as country,platform, or none.")] = None,
+    min_score: Annotated[str | None, option("--min-score", "Refuse lower results; or none.")] = None,
+    max_score: Annotated[str | None, option("--max-score", "Refuse higher results; or none.")] = None,
+    grace_seconds: Annotated[str | None, option("--grace-seconds", "Time from a period's end to closing.")] = None,
+    public: Annotated[bool | None, option("--public/--private", "Whether anyone may see the top 100.")] = None,
+    json: Json = False,
+    url: Url = None,
+    data: Data = DEFAULT_DATA,
+) -> None:
+    """Make a leaderboard, or change the settings given."""
+    plain = {"order": order, "operator": operator, "decimals": decimals, "timezone": timezone, "ties": ties}
+    plain |= {"numbering": numbering, "public": public}
+    settings: dict[str, object] = {name: value for name, value in plain.items() if value is not None}
+    for name, text in ("periods", periods), ("segments", segments):
+        if text is not None:
+            settings[name] = [] if text == "none" else _words(text)
+    for name, text in ("min_score", min_score), ("max_score", max_score), ("grace_seconds", grace_seconds):
+        if text is not None:
+            settings[name] = None if text == "none" else _number(name, text)
+    with connect(url, data, create=True) as api:
+        _print_board(api.call("PUT", _path(board), settings), json)
+
+
+@boards.command("delete")
+def delete_board(
+    board: BoardId,
+    yes: Annotated[bool, option("--yes", "Do not ask first.", "-y")] = False,
+    url: Url = None,
+    data: Data = DEFAULT_DATA,
+) -> None:
+    """Delete a leaderboard with its rankings."""
+    if not yes:
+        typer.confirm(f"Delete {board} and all its rankings for good?", abort=True)
+    with connect(url, data) as api:
+        api.call("DELETE", _path(board))
+    print(f"Deleted {board}.")
+
+
+@keys.command("list")
+def list_keys(json: Json = False, url: Url = None, data: Data = DEFAULT_DATA) -> None:
+    """List the keys, without their secrets."""
+    with connect(url, data) as api:
+        _print_list(api.call("GET", "/keys")["keys"], ["id", "name", "role", "leaderboards", "created_at"], json)
+
+
+@keys.command("create")
+def create_key(
+    name: Annotated[str, typer.Argument(help="What the key is for.")],
+    role: Annotated[KeyRole, option("--role", "What it may do; game servers need write.")],
+    leaderboards: Annotated[str | None, option("--leaderboards", "Limit it to these, separated by commas.")] = None,
+    json: Json = False,
+    url: Url = None,
+    data: Data = DEFAULT_DATA,
+) -> None:
+    """Make a key and print its secret, which is shown only this once."""
+    wanted = {"name": name, "role": role, "leaderboards": None if leaderboards is None else _words(leaderboards)}
+    with connect(url, data, create=True) as api:
+        key = api.call("POST", "/keys", wanted)
+    if json:
+        print_json(key)
+    else:
+        print(f"Made the {role} key {key['id']}. Its secret is shown only this once:", file=sys.stderr)
+        print(key["key"])
+
+
+@keys.command("revoke")
+def revoke_key(
+    key_id: Annotated[str, typer.Argument(metavar="ID", help="As `keys list` shows it.")],
+    url: Url = None,
+    data: Data = DEFAULT_DATA,
+) -> None:
+    """Revoke a key at once."""
+    with connect(url, data) as api:
+        api.call("DELETE", f"/keys/{key_id}")
+    print(f"Revoked {key_id}.")
+
+
+@app.command()
+def token(
+    player: PlayerId,
+    seconds: Annotated[int, option("--seconds", "How long it lasts.")] = 3600,
+    json: Json = False,
+    url: Url = None,
+    data: Data = DEFAULT_DATA,
+) -> None:
+    """Print a player token, to try things out. In a game, its own login signs them."""
+    if url is None and os.getenv("TOPRUNG_JWT_SECRET"):
+        from toprung.http.tokens import Tokens, TokenSettings
+
+        answer = {"token": Tokens(TokenSettings.from_environment()).sign(player, seconds)}
+    else:
+        with connect(url, data) as api:
+            answer = api.call("POST", "/tokens", {"player_id": player, "seconds": seconds})
+    if json:
+        print_json(answer)
+    else:
+        print(answer["token"])
+
+
+def _path(board: str) -> str:
+    return f"/leaderboards/{checked_board_id(board)}"
+
+
+def _words(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def _number(name: str, text: str) -> Decimal:
+    try:
+        if (number := Decimal(text)).is_finite():
+            return number
+    except InvalidOperation:
+        pass
+    raise Invalid(f"--{name.replace('_', '-')} must be a number or none, not {text!r}")
+
+
+def _print_board(board: dict[str, Any], json: bool) -> None:
+    if json:
+        print_json(board)
+    else:
+        print_table(["setting", "value"], board.items())
+
+
+def _print_list(items: list[dict[str, Any]], fields: list[str], json: bool) -> None:
+    if json:
+        print_json(items)
+    else:
+        print_table(fields, ([item[field] for field in fields] for item in items))

@@ -1,0 +1,76 @@
+"""Commands that read rankings."""
+
+from typing import Annotated, Any
+
+from toprung.cli.api import connect
+from toprung.cli.options import DEFAULT_DATA, BoardId, Data, Json, PlayerId, Url, app, option
+from toprung.cli.output import print_json, print_table, shown
+from toprung.model.boards import DEFAULT_BOARD
+from toprung.model.text import checked_board_id, checked_player
+
+Period = Annotated[str | None, option("--period", "all, daily, weekly, monthly, or a key such as 2027-W01.")]
+Segment = Annotated[str | None, option("--segment", "An attribute and its value, such as country:DE.")]
+FriendsOf = Annotated[str | None, option("--friends-of", "Rank only this player and their friends.")]
+
+
+@app.command()
+def top(
+    board: BoardId = DEFAULT_BOARD,
+    n: Annotated[int, option("--n", "How many to show.", "-n")] = 10,
+    offset: Annotated[int, option("--offset", "How many to skip.")] = 0,
+    period: Period = None,
+    segment: Segment = None,
+    friends_of: FriendsOf = None,
+    json: Json = False,
+    url: Url = None,
+    data: Data = DEFAULT_DATA,
+) -> None:
+    """Show the top of a leaderboard."""
+    path = f"/leaderboards/{checked_board_id(board)}/top"
+    with connect(url, data) as api:
+        page = api.call("GET", path, n=n, offset=offset, period=period, segment=segment, friends_of=friends_of)
+    if json:
+        print_json(page)
+        return
+    print(f"{_title(page)}: {page['total']:,} {'player' if page['total'] == 1 else 'players'}")
+    _print_entries(page["entries"])
+
+
+@app.command()
+def rank(
+    board: BoardId,
+    player: PlayerId,
+    around: Annotated[int, option("--around", "Neighbours to show on each side.")] = 5,
+    period: Period = None,
+    segment: Segment = None,
+    friends_of: FriendsOf = None,
+    json: Json = False,
+    url: Url = None,
+    data: Data = DEFAULT_DATA,
+) -> None:
+    """Show a player's rank and neighbours."""
+    path = f"/leaderboards/{checked_board_id(board)}/players/{checked_player(player)}"
+    with connect(url, data) as api:
+        me = api.call("GET", path, around=around, period=period, segment=segment, friends_of=friends_of)
+    if json:
+        print_json(me)
+    elif me["rank"] is None:
+        print(f"{_title(me)}: {player} is not ranked")
+    else:
+        share = shown(round(me["top_percent"], max(2 - me["top_percent"].adjusted(), 0)).normalize())
+        print(f"{_title(me)}: {player} is {me['rank']:,} of {me['total']:,} with {shown(me['score'])} (top {share}%)")
+        _print_entries(me["around_me"], player)
+
+
+def _title(answer: dict[str, Any]) -> str:
+    return f"{answer['leaderboard']}, {'all time' if answer['period'] == 'all' else answer['period']}"
+
+
+def _print_entries(entries: list[dict[str, Any]], marked: str | None = None) -> None:
+    if not entries:
+        return
+    fields = ["rank", "player_id", *(["name"] if any("name" in entry for entry in entries) else []), "score"]
+    rows = ([*map(entry.get, fields), entry["achieved_at"][:19].replace("T", " ")] for entry in entries)
+    place = next((i for i, entry in enumerate(entries) if entry["player_id"] == marked), None)
+    print()
+    print_table([*(field.removesuffix("_id") for field in fields), "achieved (UTC)"], rows, marked=place)

@@ -1,0 +1,116 @@
+"""From a request to its reply: route, authenticate, parse, handle, encode."""
+
+import asyncio
+import logging
+from http import HTTPStatus
+from typing import TYPE_CHECKING, Any, Protocol
+
+from toprung.http import admin, bodies, reads, service, writes  # noqa: F401  (importing a module lists its routes)
+from toprung.http.auth import Authenticator
+from toprung.http.call import Call, RequestHeaders
+from toprung.http.pages import PageCache
+from toprung.http.routing import ANY_ORIGIN, Problem, Reply, Route, parse_query, pick, routes_at
+from toprung.http.tokens import Tokens
+from toprung.model import parse
+from toprung.model.errors import MethodNotAllowed, ToprungError, Unauthorized, Unavailable
+
+if TYPE_CHECKING:
+    from toprung.engine.toprung import Toprung
+
+
+class Request(Protocol):
+    """The part of an RSGI scope that we read."""
+
+    method: str
+    path: str
+    query_string: str
+    headers: RequestHeaders
+
+
+class App:
+    """Until `start`, it answers 503 to whatever needs data."""
+
+    def __init__(self, admin_key: str, tokens: Tokens) -> None:
+        self._admin_key, self._tokens = admin_key, tokens
+        self._pages, self._bodies = PageCache(), bodies.Bodies()
+        self.t: Toprung | None = None
+
+    def start(self, t: "Toprung") -> None:
+        self._auth = Authenticator(self._admin_key, self._tokens, t.find_key)
+        self.t = t
+
+    async def respond(self, request: Request, source: bodies.Source) -> Reply:
+        try:
+            methods, arguments = routes_at(request.path)
+            if request.method == "OPTIONS":
+                return _preflight(methods)
+            route = pick(methods, request.method)
+            if route.role is None:
+                return _as_reply(route, route.handler())
+            if self.t is None:
+                raise Unavailable("Toprung is loading")
+            headers = request.headers
+            credential = headers.get("authorization")
+            caller = self._auth.known(credential) or await self._auth.verify(credential or "")
+            caller.require(route.role, arguments.get("board"))
+            call = Call(self.t, caller, headers, self._tokens, self._pages)
+            if route.query:
+                arguments["query"] = parse_query(route.query, request.query_string)
+            claimed = 0
+            try:
+                if route.decode:
+                    length = _length(headers)
+                    claimed = self._bodies.claim(length, route.body_limit)
+                    arguments["body"] = route.decode(await bodies.read(source, length, route.body_limit))
+                if route.is_async:
+                    answer = await route.handler(call, **arguments)
+                elif route.slow or getattr(arguments.get("query"), "metadata", False):
+                    answer = await asyncio.to_thread(route.handler, call, **arguments)
+                else:
+                    answer = route.handler(call, **arguments)
+            finally:
+                self._bodies.release(claimed)
+            return _as_reply(route, answer)
+        except ToprungError as error:
+            await bodies.drain(source, _length(request.headers))
+            return _problem(error)
+        except Exception:
+            logging.getLogger("toprung").exception("%s %r failed", request.method, request.path)
+            return _problem(ToprungError("something went wrong inside Toprung; its output has the details"))
+
+
+def _length(headers: RequestHeaders) -> int | None:
+    length = headers.get("content-length")
+    return None if length is None or headers.get("transfer-encoding") else int(length)
+
+
+def _as_reply(route: Route, answer: Any) -> Reply:
+    if type(answer) is Reply:
+        return answer
+    return Reply(204, []) if answer is None else Reply(200, route.headers, parse.encode(answer))
+
+
+def _preflight(methods: dict[str, Route]) -> Reply:
+    """Pages on other sites may make reads, and nothing else."""
+    headers = [("allow", ", ".join(methods))]
+    if allowed := ", ".join(method for method, route in methods.items() if route.reads):
+        headers += [
+            *ANY_ORIGIN,
+            ("access-control-allow-methods", allowed),
+            ("access-control-allow-headers", "authorization, content-type, if-none-match"),
+            ("access-control-max-age", "86400"),
+        ]
+    return Reply(204, headers)
+
+
+def _problem(error: ToprungError) -> Reply:
+    headers = [("content-type", "application/problem+json"), *ANY_ORIGIN]
+    match error:
+        case Unauthorized():
+            headers.append(("www-authenticate", "Bearer"))
+        case MethodNotAllowed():
+            headers.append(("allow", ", ".join(error.allowed)))
+        case Unavailable():
+            headers.append(("retry-after", "1"))
+    problem = Problem("about:blank", HTTPStatus(error.status).phrase, error.status, str(error))
+    return Reply(error.status, headers, parse.encode(problem))

@@ -1,0 +1,144 @@
+"""`toprung serve`: Granian supervises one worker process, which holds the data directory and the engine."""
+
+import asyncio
+import gc
+import logging
+import multiprocessing
+import os
+import socket
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from shlex import quote
+from typing import Any, NoReturn
+
+from granian import Granian
+from granian.constants import Loops
+from granian.log import LogLevels
+
+from toprung.directory import ADMIN_KEY_FILE, JWT_SECRET_FILE, Directory
+from toprung.http.app import App
+from toprung.http.tokens import Tokens, TokenSettings
+from toprung.model.errors import Invalid, ToprungError
+
+_ADMIN_KEY_BYTES = 16
+_WAITING_THREADS = 64  # for calls that wait on the disk or the writer
+_GIL_SECONDS = 0.001  # how long one thread may keep the others waiting
+
+
+@dataclass(frozen=True)
+class Settings:
+    data: Path
+    host: str
+    port: int
+    admin_key: str | None
+    tokens: TokenSettings
+
+    @property
+    def url(self) -> str:
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
+
+
+def serve(settings: Settings) -> None:
+    if settings.admin_key is not None and len(settings.admin_key) < _ADMIN_KEY_BYTES:
+        raise Invalid(f"TOPRUNG_ADMIN_KEY must be at least {_ADMIN_KEY_BYTES} characters long")
+    Directory(settings.data).release()  # the worker takes it again; this refuses a held one plainly
+    server = Granian(
+        "toprung",
+        address=_free_address(settings.host, settings.port),
+        port=settings.port,
+        loop=Loops.uvloop,
+        websockets=False,
+        backlog=4096,
+        log_level=LogLevels.error,
+    )
+    server.serve(target_loader=partial(_Worker, settings), wrap_loader=False)
+
+
+def _free_address(host: str, port: int) -> str:
+    """Granian shares a port with any other Granian, which would split requests between two data directories."""
+    try:
+        family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+        socket.create_server(address, family=family).close()
+    except OSError as error:
+        raise Invalid(f"cannot listen on {host} port {port}: {error.strerror}") from None
+    return str(address[0])
+
+
+def app_for(directory: Directory, admin_key: str, tokens: TokenSettings) -> App:
+    if tokens.secret is None and tokens.jwks_url is None:
+        tokens = replace(tokens, secret=directory.secret(JWT_SECRET_FILE))
+    return App(admin_key, Tokens(tokens))
+
+
+class _Worker:
+    """The RSGI application. It listens at once and loads in the background, so that health checks get answers."""
+
+    def __init__(self, settings: Settings) -> None:
+        logging.basicConfig(format="%(levelname)s: %(message)s")
+        threading.Thread(target=_die_with_parent, daemon=True).start()
+        sys.setswitchinterval(_GIL_SECONDS)
+        asyncio.get_event_loop().set_default_executor(ThreadPoolExecutor(_WAITING_THREADS))
+        try:
+            directory = Directory(settings.data, settings.url)
+            self._app = app_for(directory, settings.admin_key or directory.secret(ADMIN_KEY_FILE), settings.tokens)
+        except (ToprungError, OSError) as error:
+            _fail(error)
+        threading.Thread(target=self._load, args=[settings, directory], daemon=True).start()
+
+    def _load(self, settings: Settings, directory: Directory) -> None:
+        is_new = not directory.log.exists()
+        print(
+            f"Loading {settings.data}." + (" The first start can take 20 s, to compile." if is_new else ""), flush=True
+        )
+        try:
+            from toprung.engine.toprung import Toprung
+
+            t = Toprung(directory)
+        except Exception as error:
+            _fail(error)
+        gc.freeze()
+        gc.set_threshold(20_000, 10, 10_000)  # a full collection walks every board, and would stall reads
+        self._app.start(t)
+        print(f"Toprung is ready at {settings.url}, with its API docs at {settings.url}/docs", flush=True)
+        if is_new:
+            print(_first_steps(settings), flush=True)
+
+    async def __call__(self, scope: Any, protocol: Any) -> None:
+        protocol.write_bytes(*await self._app.respond(scope, protocol))
+
+    def __rsgi_del__(self) -> None:
+        if self._app.t:
+            self._app.t.close()
+
+
+def _first_steps(settings: Settings) -> str:
+    key_file = quote(str(settings.data / ADMIN_KEY_FILE))
+    key, where = (
+        ("$TOPRUNG_ADMIN_KEY", "")
+        if settings.admin_key
+        else (f"$(cat {key_file})", f"Your admin key is in {key_file}. ")
+    )
+    return f"""
+{where}Submit a first score, then read it back:
+
+  curl {settings.url}/scores -H "Authorization: Bearer {key}" \\
+       -d '{{"player_id": "ada", "match_id": "m1", "score": 1200}}'
+  curl {settings.url}/leaderboards/global/top
+"""
+
+
+def _die_with_parent() -> None:
+    """Whatever was acknowledged is on disk, so there is nothing to finish."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _fail(error: Exception) -> NoReturn:
+    logging.getLogger("toprung").error("%s", error, exc_info=not isinstance(error, ToprungError | OSError))
+    os._exit(1)

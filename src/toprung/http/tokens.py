@@ -1,0 +1,76 @@
+"""Player tokens: JWTs from the game's own login, checked with one shared secret or with its published keys."""
+
+import os
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import jwt
+
+from toprung.model import limits
+from toprung.model.errors import Conflict, Invalid, Unauthorized, Unavailable
+from toprung.model.text import checked_player
+
+_SECRET_BYTES = 32
+_PUBLIC_KEY_ALGORITHMS = [f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)] + ["EdDSA"]
+
+
+@dataclass(frozen=True)
+class TokenSettings:
+    secret: str | None = None
+    jwks_url: str | None = None
+    issuer: str | None = None
+    audience: str | None = None
+
+    @classmethod
+    def from_environment(cls) -> "TokenSettings":
+        secret, issuer, audience = (
+            os.getenv(f"TOPRUNG_JWT_{name}") or None for name in ("SECRET", "ISSUER", "AUDIENCE")
+        )
+        return cls(secret, None, issuer, audience)
+
+    def __post_init__(self) -> None:
+        if self.secret is not None and len(self.secret.encode()) < _SECRET_BYTES:
+            raise Invalid(f"TOPRUNG_JWT_SECRET must be at least {_SECRET_BYTES} bytes long")
+        if self.jwks_url is None:
+            return
+        if self.secret is not None:
+            raise Invalid("give TOPRUNG_JWT_SECRET or --jwks-url, not both")
+        if not self.jwks_url.startswith(("https://", "http://")):
+            raise Invalid("--jwks-url must start with https:// or http://")
+        if self.audience is None:
+            raise Invalid("--jwks-url needs --jwt-audience, or tokens made for the provider's other apps would pass")
+
+
+class Tokens:
+    def __init__(self, settings: TokenSettings) -> None:
+        self._settings = settings
+        self._published = jwt.PyJWKClient(settings.jwks_url, timeout=5) if settings.jwks_url else None
+        self.may_block = self._published is not None
+
+    def sign(self, player_id: str | int, seconds: int) -> str:
+        settings = self._settings
+        if settings.secret is None:
+            raise Conflict("player tokens come from the login behind --jwks-url; Toprung cannot sign them")
+        expiry = int(time.time()) + limits.within("seconds", seconds, 1, limits.TOKEN_SECONDS)
+        claims = {"sub": checked_player(player_id), "exp": expiry, "iss": settings.issuer, "aud": settings.audience}
+        return jwt.encode({name: value for name, value in claims.items() if value}, settings.secret, "HS256")
+
+    def verify(self, token: str) -> tuple[str, int]:
+        """The token's player and its time of expiry."""
+        settings = self._settings
+        options: Any = {
+            "require": ["exp", "sub"],
+            "verify_aud": settings.audience is not None,
+            "verify_sub": False,  # an integer will do
+            "verify_iat": False,  # the login's clock may be a moment ahead
+        }
+        try:
+            key: Any = self._published.get_signing_key_from_jwt(token) if self._published else settings.secret
+            algorithms = _PUBLIC_KEY_ALGORITHMS if self._published else ["HS256"]
+            claims = jwt.decode(token, key, algorithms, options, audience=settings.audience, issuer=settings.issuer)
+            return checked_player(claims["sub"]), int(claims["exp"])
+        except jwt.PyJWKClientConnectionError:
+            raise Unavailable("the login's signing keys cannot be fetched") from None
+        except (jwt.PyJWTError, Invalid) as error:
+            raise Unauthorized(f"the player token is not valid: {str(error)[:200]}") from None

@@ -1,0 +1,109 @@
+"""Routes for game servers: results, friends and profiles."""
+
+import asyncio
+from functools import partial
+from typing import Annotated
+
+from msgspec import Meta, Raw, Struct
+
+from toprung.http.auth import Role
+from toprung.http.call import Call
+from toprung.http.reads import Query
+from toprung.http.routing import JSON, Reply, route
+from toprung.model import limits, parse
+from toprung.model.answers import Profile
+from toprung.model.errors import Invalid, ToprungError
+from toprung.model.results import Outcome, Result, Submission, Verdict, outcomes
+
+
+class Wait(Query, frozen=True):
+    wait: Annotated[bool, Meta(description="Answer 200 once readable; a single result also gets its standings.")] = (
+        False
+    )
+
+
+class Results(Struct, forbid_unknown_fields=True):
+    results: Annotated[list[Result], Meta(max_length=limits.BATCH)]
+
+
+class _Unread(Struct, forbid_unknown_fields=True):
+    results: Annotated[list[Raw], Meta(max_length=limits.BATCH)]
+
+
+class Outcomes(Struct):
+    results: list[Outcome]
+
+
+class Friends(Struct, forbid_unknown_fields=True):
+    friends: Annotated[list[str | int], Meta(max_length=limits.FRIENDS)]
+
+
+class Name(Struct, forbid_unknown_fields=True):
+    name: Annotated[str | None, Meta(description="Null removes it.")]
+
+
+async def _record(call: Call, submission: Submission) -> list[Verdict]:
+    loop = asyncio.get_running_loop()
+    answer: asyncio.Future[list[Verdict] | Exception] = loop.create_future()
+    call.t.enqueue(submission, lambda verdicts: loop.call_soon_threadsafe(answer.set_result, verdicts))
+    if isinstance(verdicts := await answer, Exception):
+        raise verdicts
+    return verdicts
+
+
+@route("POST", "/scores", Role.WRITE, answer=Outcome, statuses=(202, 200, 409))
+async def submit(call: Call, query: Wait, body: Result) -> Reply:
+    """Report one result. It is on disk before the answer, and sending it again counts it once."""
+    (verdict,) = await _record(call, Submission([body], call.caller.boards, query.wait))
+    if isinstance(verdict, ToprungError):
+        raise verdict
+    return Reply(200 if query.wait else 202, JSON, parse.encode(verdict))
+
+
+def _decode_batch(text: bytes) -> Results:
+    """Read the items one by one only if some item is bad, and leave its error in its place."""
+    try:
+        return parse.decode(text, Results)
+    except Invalid:
+        items = parse.each(parse.decode(text, _Unread).results, partial(parse.decode, kind=Result))
+        return Results(items)  # type: ignore[arg-type]
+
+
+@route(
+    "POST",
+    "/scores/batch",
+    Role.WRITE,
+    answer=Outcomes,
+    statuses=(202, 200),
+    decode=_decode_batch,
+    body_limit=limits.BATCH_BODY_BYTES,
+)
+async def submit_many(call: Call, query: Wait, body: Results) -> Reply:
+    """Report up to 10,000 results. A bad one is `rejected` or a `conflict`, and the rest count."""
+    verdicts = await _record(call, Submission(body.results, call.caller.boards))
+    return Reply(200 if query.wait else 202, JSON, parse.encode(Outcomes(outcomes(verdicts))))
+
+
+@route("PUT", "/friends/{player}", Role.WRITE, slow=True, body_limit=limits.LIST_BODY_BYTES)
+def set_friends(call: Call, player: str, body: Friends) -> Friends:
+    """Replace a player's list of up to 10,000 friends. Friendship is one-way."""
+    return Friends([*call.t.set_friends(player, body.friends)])
+
+
+@route("GET", "/friends/{player}", Role.PLAYER)
+def friends(call: Call, player: str) -> Friends:
+    """A player's friends."""
+    call.caller.require_own(player, "friends")
+    return Friends([*call.t.friends(player)])
+
+
+@route("PUT", "/players/{player}", Role.WRITE, slow=True)
+def set_profile(call: Call, player: str, body: Name) -> Profile:
+    """Set the name that a player's entries carry."""
+    return call.t.set_name(player, body.name)
+
+
+@route("GET", "/players/{player}", Role.PLAYER)
+def profile(call: Call, player: str) -> Profile:
+    """A player's profile."""
+    return call.t.profile(player)
