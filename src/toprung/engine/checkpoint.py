@@ -14,16 +14,19 @@ from pathlib import Path
 import numpy as np
 from msgspec import Struct
 
+from toprung.directory import Directory
 from toprung.engine.live import LiveBoard
 from toprung.engine.options import Options
 from toprung.engine.projection import Projection
 from toprung.engine.writer import Writer
 from toprung.index.interface import CELL, Cells
-from toprung.index.memory.index import MemoryOrder
-from toprung.log.sqlite import Cut
+from toprung.index.memory.index import MemoryIndex, MemoryOrder
+from toprung.log.database import Database
+from toprung.log.sqlite import Cut, SqliteLog
 from toprung.model.boards import Board
-from toprung.model.errors import ToprungError
+from toprung.model.errors import DataError, ToprungError, Unavailable
 from toprung.native.frames import Damaged, FrameReader, FrameWriter
+from toprung.roster import Roster
 
 _FILE = "index"
 _FORMAT = b"toprung checkpoint 1"
@@ -38,11 +41,32 @@ class _SavedBoard(Struct, array_like=True, gc=False):
     rankings: list[tuple[str, str | None, int]]
 
 
-def load(folder: Path, projection: Projection) -> None:
-    """Fill a new projection from the checkpoint, if there is one. After Damaged, the projection is of no use."""
-    path, log, index = folder / _FILE, projection.log, projection.index
-    if not path.exists():
-        return
+def restore(directory: Directory, database: Database, options: Options) -> Projection:
+    """The projection of the whole log: from the checkpoint and the tail, or failing that, from the start."""
+    path = directory.checkpoints / _FILE
+
+    def empty() -> Projection:
+        roster = Roster(database.seed)
+        log = SqliteLog(database, roster, directory.checkpoints, options.fewest_receipts)
+        return Projection(log, MemoryIndex(roster, options.node_room, options.page_bits))
+
+    try:
+        projection = empty()
+        try:
+            if path.exists():
+                _load(path, projection)
+        except (Damaged, OSError) as error:
+            logging.getLogger("toprung").warning("discarding the checkpoint and replaying the whole log: %s", error)
+            path.unlink()
+            projection = empty()
+        projection.catch_up()
+    except Unavailable as error:
+        raise DataError(f"cannot load {directory.log}: {error}") from error
+    return projection
+
+
+def _load(path: Path, projection: Projection) -> None:
+    log, index = projection.log, projection.index
     with path.open("rb") as raw:
         file = FrameReader(raw)
         if file.read() != _FORMAT:

@@ -1,7 +1,6 @@
 """The class that library users open, and that the server and the command line stand on."""
 
 import bisect
-import logging
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
@@ -17,28 +16,24 @@ from toprung.directory import Directory
 from toprung.engine import checkpoint, cursors
 from toprung.engine.details import Details
 from toprung.engine.options import Options
-from toprung.engine.projection import Projection, Refill
+from toprung.engine.projection import Refill
 from toprung.engine.ranking import Ranking, standing_in
 from toprung.engine.recorder import Recorder
 from toprung.engine.writer import Writer
-from toprung.index.memory import MemoryIndex
 from toprung.log.database import Database
 from toprung.log.keys import Keys
 from toprung.log.records import BoardDeleted
 from toprung.log.social import Social
-from toprung.log.sqlite import SqliteLog
 from toprung.model import boards, limits, parse
 from toprung.model.answers import Boards, History, Profile, Standings
 from toprung.model.boards import DEFAULT_BOARD, Board
-from toprung.model.errors import DataError, Invalid, ToprungError, Unavailable
+from toprung.model.errors import Invalid, ToprungError
 from toprung.model.keys import Key, KeyRole, NewKey
 from toprung.model.periods import keys_at, kind_of
 from toprung.model.results import Outcome, Result, Submission, Verdict, outcomes
 from toprung.model.scores import Score
 from toprung.model.text import checked_board_id, checked_player, checked_players, checked_text
 from toprung.model.times import SECOND, from_micros
-from toprung.native.frames import Damaged
-from toprung.roster import Roster
 
 
 class Toprung:
@@ -51,7 +46,7 @@ class Toprung:
             undo.callback(directory.release)
             self._database = Database(directory.log)
             undo.callback(self._database.close)
-            self._projection = _restore(directory, self._database, options)
+            self._projection = checkpoint.restore(directory, self._database, options)
             self._let_go = undo.pop_all()
         log = self._projection.log
         self._social, self._keys = Social(self._database, log.players), Keys(self._database)
@@ -249,22 +244,3 @@ class Toprung:
 
     def revoke_key(self, key_id: str) -> None:
         self._writer.call(lambda: self._keys.revoke(key_id))
-
-
-def _restore(directory: Directory, database: Database, options: Options) -> Projection:
-    def empty() -> Projection:
-        roster = Roster(database.seed)
-        log = SqliteLog(database, roster, directory.checkpoints, options.fewest_receipts)
-        return Projection(log, MemoryIndex(roster, options.node_room, options.page_bits))
-
-    try:
-        projection = empty()
-        try:
-            checkpoint.load(directory.checkpoints, projection)
-        except (Damaged, OSError) as error:
-            logging.getLogger("toprung").warning("passing over the checkpoint and replaying the whole log: %s", error)
-            projection = empty()
-        projection.catch_up()
-    except Unavailable as error:
-        raise DataError(f"cannot load {directory.log}: {error}") from error
-    return projection

@@ -30,8 +30,7 @@ class TokenSettings:
         return cls(secret, None, issuer, audience)
 
     def __post_init__(self) -> None:
-        if self.secret is not None and len(self.secret.encode()) < _SECRET_BYTES:
-            raise Invalid(f"TOPRUNG_JWT_SECRET must be at least {_SECRET_BYTES} bytes long")
+        self.secret_key()
         if self.jwks_url is None:
             return
         if self.secret is not None:
@@ -41,20 +40,31 @@ class TokenSettings:
         if self.audience is None:
             raise Invalid("--jwks-url needs --jwt-audience, or tokens made for the provider's other apps would pass")
 
+    def secret_key(self) -> jwt.Key | None:
+        if self.secret is None:
+            return None
+        if len(self.secret.encode()) < _SECRET_BYTES:
+            raise Invalid(f"TOPRUNG_JWT_SECRET must be at least {_SECRET_BYTES} bytes long")
+        try:
+            return jwt.Key.load(self.secret, "HS256")
+        except jwt.InvalidKeyError:
+            raise Invalid("TOPRUNG_JWT_SECRET must be a shared secret; for public keys, use --jwks-url") from None
+
 
 class Tokens:
     def __init__(self, settings: TokenSettings) -> None:
         self._settings = settings
+        self._secret = settings.secret_key()
         self._published = jwt.PyJWKClient(settings.jwks_url, timeout=5) if settings.jwks_url else None
         self.may_block = self._published is not None
 
     def sign(self, player_id: str | int, seconds: int) -> str:
         settings = self._settings
-        if settings.secret is None:
+        if self._secret is None:
             raise Conflict("player tokens come from the login behind --jwks-url; Toprung cannot sign them")
         expiry = int(time.time()) + limits.within("seconds", seconds, 1, limits.TOKEN_SECONDS)
         claims = {"sub": checked_player(player_id), "exp": expiry, "iss": settings.issuer, "aud": settings.audience}
-        return jwt.encode({name: value for name, value in claims.items() if value}, settings.secret, "HS256")
+        return jwt.encode({name: value for name, value in claims.items() if value}, self._secret)
 
     def verify(self, token: str) -> tuple[str, int]:
         """The token's player and its time of expiry."""
@@ -66,7 +76,7 @@ class Tokens:
             "verify_iat": False,  # the login's clock may be a moment ahead
         }
         try:
-            key: Any = self._published.get_signing_key_from_jwt(token) if self._published else settings.secret
+            key: Any = self._published.get_signing_key_from_jwt(token) if self._published else self._secret
             algorithms = _PUBLIC_KEY_ALGORITHMS if self._published else ["HS256"]
             claims = jwt.decode(token, key, algorithms, options, audience=settings.audience, issuer=settings.issuer)
             return checked_player(claims["sub"]), int(claims["exp"])

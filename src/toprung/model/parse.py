@@ -1,7 +1,7 @@
 """Typed values from callers' JSON or Python objects, with every refusal as one of our errors."""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import msgspec
 
@@ -19,6 +19,7 @@ def decode(text: bytes | msgspec.Raw, kind: "TypeForm[T]") -> T:
     try:
         return msgspec.json.decode(text, type=kind)
     except msgspec.ValidationError as error:
+        decode(text, msgspec.Raw)  # bad syntax further on is the graver fault
         raise Invalid(str(error)[:300]) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise Malformed(f"the body is not valid JSON: {error}") from None
@@ -28,7 +29,7 @@ def decode(text: bytes | msgspec.Raw, kind: "TypeForm[T]") -> T:
 
 def convert(value: Any, kind: "TypeForm[T]", *, strict: bool = True) -> T:
     try:
-        return msgspec.convert(value, kind, strict=strict)
+        return cast(T, msgspec.convert(value, kind, strict=strict))
     except (msgspec.ValidationError, UnicodeError) as error:
         raise Invalid(str(error)[:300]) from None
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any, cast
 
 from toprung.model import limits
@@ -14,7 +15,7 @@ _SLUG = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 
 def checked_text(name: str, value: str | int, limit: int = limits.ID_BYTES) -> str:
     """Return `value` as text, an integer standing for its digits."""
-    text = str(value) if type(value) is int else value
+    text = str(Decimal(value)) if type(value) is int else value  # str alone refuses a huge integer
     if not isinstance(text, str):
         raise Invalid(f"{name} must be text or an integer, not {shown(value)}")
     if not text.isprintable() and _FORBIDDEN.search(text):

@@ -1,0 +1,115 @@
+import json
+import os
+import signal
+import stat
+import subprocess
+
+import jwt
+import pytest
+from support import ADMIN_KEY, JWT_KEY, JWT_SECRET, TOPRUNG, Server, free_port, until
+
+import toprung
+
+
+def run(*words, **env):
+    return subprocess.run(
+        [*TOPRUNG, *map(str, words)], env=os.environ | env, capture_output=True, text=True, timeout=90
+    )
+
+
+def output(*words, **env):
+    done = run(*words, **env)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def remote(server):
+    return lambda *words: output(*words, "--url", server.url, TOPRUNG_KEY=ADMIN_KEY)
+
+
+def test_top_and_rank_show_text_as_text(server, remote):
+    board = server.board(("[red]a/../b[/red]", "0.000000001"), ("c", 0), ("d", -1), decimals=9)
+    lines = [line.split() for line in remote("top", board, "-n", 2).splitlines()]
+    assert lines[0][-2:] == ["3", "players"]
+    assert [line[:3] for line in lines[-2:]] == [["1", "[red]a/../b[/red]", "0.000000001"], ["2", "c", "0.000000000"]]
+    assert "is 1 of 3 with 0.000000001 (top 33.3%)" in remote("rank", board, "[red]a/../b[/red]")
+    assert "not ranked" in remote("rank", board, "nobody", "--period", "weekly")
+    assert json.loads(remote("rank", board, "c", "--json"))["rank"] == 2
+
+
+def test_boards_keys_and_tokens(server, remote):
+    remote(
+        "boards", "set", "laps", "--order", "asc", "--decimals", 3, "--periods", "all, weekly", "--max-score", "99.5"
+    )
+    remote("boards", "set", "laps", "--private", "--grace-seconds", "none")
+    board = json.loads(remote("boards", "show", "laps", "--json"))
+    assert [board[name] for name in ("periods", "max_score", "public", "grace_seconds")] == [
+        ["all", "weekly"],
+        99.5,
+        False,
+        None,
+    ]
+    assert "laps" in remote("boards", "list")
+    key = remote("keys", "create", "website", "--role", "read").strip()
+    assert server.call("GET", "/leaderboards/laps", key=key)["order"] == "asc"
+    assert server.call("GET", "/leaderboards/laps/me", key=remote("token", "ada").strip())["player_id"] == "ada"
+    remote("keys", "revoke", next(line for line in remote("keys", "list").splitlines() if "website" in line).split()[0])
+    remote("boards", "delete", "laps", "--yes")
+    assert [server.request("GET", "/leaderboards/laps", key=k).status_code for k in (key, ADMIN_KEY)] == [401, 404]
+
+
+def test_commands_work_on_a_directory_that_no_server_holds(tmp_path):
+    output("boards", "set", "b", "--operator", "sum", "--data", tmp_path)
+    with toprung.open(tmp_path) as t:
+        t.submit_many([toprung.Result("ada", match, 2, "b") for match in "xy"])
+        assert "in use by process" in run("top", "b", "--data", tmp_path).stderr
+    assert json.loads(output("top", "b", "--json", TOPRUNG_DATA=str(tmp_path)))["entries"][0]["score"] == 4
+
+
+def test_a_token_needs_only_the_secret():
+    assert jwt.decode(output("token", "ada", TOPRUNG_JWT_SECRET=JWT_SECRET).strip(), JWT_KEY)["sub"] == "ada"
+
+
+def test_errors_name_the_cause_without_a_traceback(server, tmp_path):
+    (tmp_path / "bad").mkdir()
+    (tmp_path / "bad/log.sqlite").write_text("not a database, " * 99)
+    fresh = "serve", "--data", tmp_path / "new"
+    cases = {
+        "no leaderboard 'nope'": run("top", "nope", "--url", server.url),
+        "Set TOPRUNG_KEY": run("rank", "global", "a", "--url", server.url),
+        "cannot reach": run("top", "--url", f"127.0.0.1:{free_port()}"),
+        "no Toprung data": run("top", "--data", tmp_path / "nothing"),
+        "must be a number": run("boards", "set", "b", "--max-score", "many"),
+        f"serves it at {server.url}": run("serve", "--data", server.data, "--port", free_port()),
+        "already in use": run(*fresh, "--port", server.port),
+        "at least 16": run(*fresh, TOPRUNG_ADMIN_KEY="short"),
+        "at least 32": run(*fresh, TOPRUNG_JWT_SECRET="short"),
+        "not a database": run("serve", "--data", tmp_path / "bad", "--port", free_port()),
+    }
+    for cause, done in cases.items():
+        assert (done.returncode, cause in done.stderr, "Traceback" in done.stderr) == (1, True, False), done.stderr
+
+
+def test_a_first_start_makes_its_secrets_and_says_how_to_submit(tmp_path):
+    with Server(tmp_path, TOPRUNG_ADMIN_KEY="", TOPRUNG_JWT_SECRET="") as server:
+        until(lambda: "/top" in server.output.read_text())
+        said, key = server.output.read_text(), (server.data / "admin.key").read_text().strip()
+        assert key not in said
+        for name in ".", "admin.key", "jwt.secret", "log.sqlite":
+            assert stat.S_IMODE((server.data / name).stat().st_mode) & 0o077 == 0
+        subprocess.run(said[said.index("curl") :], shell=True, check=True, capture_output=True)
+        assert "ada is 1 of 1 with 1200" in output("rank", "global", "ada", "--data", server.data)
+        player = output("token", "ada", "--data", server.data).strip()
+
+        server.process.terminate()
+        assert server.process.wait(30) == 0
+        server.start(wait_for="/healthz")
+        loading = server.request("GET", "/leaderboards/global/top", key=None)
+        assert (loading.status_code, loading.headers["retry-after"]) == (503, "1")
+        until(lambda: server.status("/readyz") == 200)
+        assert server.call("GET", "/leaderboards/global/me", key=player)["rank"] == 1
+        assert server.call("GET", "/keys", key=key) == {"keys": []}
+
+        server.process.send_signal(signal.SIGKILL)  # the parent alone
+        until(lambda: server.status("/healthz") is None, seconds=10)

@@ -1,0 +1,35 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import Server
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
+def test_the_python_in_the_docs_runs(page, tmp_path):
+    code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    promised = re.findall(r"print\(.*\)  # (.*)", code)
+    assert promised
+    assert done.stdout.splitlines() == promised, done.stderr
+
+
+def test_the_command_line_loads_no_compiled_code():
+    check = "import sys, toprung.cli, toprung.http.server; print('numpy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", check], text=True) == "False\n"
+
+
+@pytest.mark.slow
+def test_the_wheel_runs_outside_the_checkout_without_a_compiler(tmp_path):
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT], check=True)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
+    install = ["--python", tmp_path / "venv/bin/python", "install", "--only-binary=:all:", *tmp_path.glob("*.whl")]
+    subprocess.run([*pip, *install], check=True)
+    with Server(tmp_path, command=[tmp_path / "venv/bin/toprung"], PATH="", XDG_CACHE_HOME=str(tmp_path)) as server:
+        assert server.call("GET", f"/leaderboards/{server.board(('ada', 1))}/players/ada")["rank"] == 1
+        assert server.status("/docs.css") == 200
