@@ -1,14 +1,18 @@
 """The API's routes, called in this process on a directory that it holds."""
 
-import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from queue import SimpleQueue
+from types import SimpleNamespace
 
 from toprung.cli.api import Transport
 from toprung.directory import Directory, new_secret
 from toprung.engine.toprung import Toprung
+from toprung.http import tasks
+from toprung.http.bodies import Pieces
 from toprung.http.call import RequestHeaders
+from toprung.http.routing import Reply
 from toprung.http.server import app_for
 from toprung.http.tokens import TokenSettings
 
@@ -21,11 +25,11 @@ class _Request:
     headers: RequestHeaders
     body: bytes
 
-    async def read(self) -> bytes:
-        return self.body
+    def read(self, on_data: Callable[[bytes], object], on_error: object) -> None:
+        on_data(self.body)
 
-    async def reader(self) -> AsyncIterator[bytes]:
-        yield self.body
+    def reader(self) -> Pieces:
+        return SimpleNamespace(read=lambda on_data, on_error: on_data(self.body, True))
 
 
 @contextmanager
@@ -35,7 +39,9 @@ def in_process(directory: Directory) -> Iterator[Transport]:
 
     def transport(method: str, path: str, query: str, body: bytes) -> tuple[int, bytes]:
         request = _Request(method, path, query, {"authorization": f"Bearer {key}"}, body)
-        reply = asyncio.run(app.respond(request, request))
+        replies: SimpleQueue[Reply] = SimpleQueue()
+        tasks.run(app.respond(request, request), replies.put)
+        reply = replies.get()
         return reply.status, reply.body
 
     with Toprung(directory) as t:

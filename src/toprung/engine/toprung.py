@@ -117,7 +117,7 @@ class Toprung:
         return found
 
     def enqueue(self, submission: Submission, done: Callable[[list[Verdict] | Exception], object]) -> None:
-        """Record results without waiting, for event loops. `done` is called on another thread and must not raise."""
+        """Record results without waiting. `done` is called on another thread and must not raise."""
         self._writer.enqueue(self._recorder.record, submission, len(submission.results), done)
 
     # Reads

@@ -1,7 +1,7 @@
 """From a request to its reply: route, authenticate, parse, handle, encode."""
 
-import asyncio
 import logging
+from functools import partial
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -10,6 +10,7 @@ from toprung.http.auth import Authenticator
 from toprung.http.call import Call, RequestHeaders
 from toprung.http.pages import PageCache
 from toprung.http.routing import ANY_ORIGIN, Problem, Reply, Route, parse_query, pick, routes_at
+from toprung.http.tasks import in_thread
 from toprung.http.tokens import Tokens
 from toprung.model import parse
 from toprung.model.errors import MethodNotAllowed, ToprungError, Unauthorized, Unavailable
@@ -61,15 +62,16 @@ class App:
                 if route.decode:
                     length = _length(headers)
                     claimed = self._bodies.claim(length, route.body_limit)
-                    arguments["body"] = route.decode(await bodies.read(source, length, route.body_limit))
+                    arguments["body"] = route.decode(await self._bodies.read(source, length, route.body_limit))
                 if route.is_async:
                     answer = await route.handler(call, **arguments)
                 elif route.slow or getattr(arguments.get("query"), "metadata", False):
-                    answer = await asyncio.to_thread(route.handler, call, **arguments)
+                    answer = await in_thread(partial(route.handler, call, **arguments))
                 else:
                     answer = route.handler(call, **arguments)
             finally:
-                self._bodies.release(claimed)
+                if claimed:
+                    self._bodies.release(claimed)
             return _as_reply(route, answer)
         except ToprungError as error:
             await bodies.drain(source, _length(request.headers))

@@ -1,6 +1,5 @@
 """Who is calling, and what they may do."""
 
-import asyncio
 import hmac
 import time
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from toprung.http.tasks import in_thread
 from toprung.http.tokens import Tokens
 from toprung.model import limits
 from toprung.model.errors import Forbidden, Unauthorized, shown
@@ -78,7 +78,7 @@ class Authenticator:
 
     async def verify(self, header: str) -> Caller:
         verify, token = self._tokens.verify, _bearer(header)
-        player, expiry = await asyncio.to_thread(verify, token) if self._tokens.may_block else verify(token)
+        player, expiry = await in_thread(lambda: verify(token)) if self._tokens.may_block else verify(token)
         if len(self._players) >= _CACHED_TOKENS:
             self._players = {}
         self._players[header] = (caller := Caller(Role.PLAYER, player)), expiry

@@ -46,7 +46,7 @@ class Route:
     handler: Callable[..., Any]
     role: Role | None  # None: answered even while loading, whatever the credential
     statuses: tuple[int, ...] = (200,)
-    slow: bool = False  # waits on the disk or the writer, so it runs off the event loop
+    slow: bool = False  # waits on the disk or the writer, so it gets a thread of its own
     reads: bool = False  # a read despite its method
     listed: bool = True  # in the docs
     body_limit: int = limits.BODY_BYTES

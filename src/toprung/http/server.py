@@ -1,6 +1,5 @@
 """`toprung serve`: Granian supervises one worker process, which holds the data directory and the engine."""
 
-import asyncio
 import gc
 import logging
 import multiprocessing
@@ -8,24 +7,23 @@ import os
 import socket
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from shlex import quote
 from typing import Any, NoReturn
 
-from granian import Granian
-from granian.constants import Loops
+from granian import Granian, rsgi
+from granian.constants import PyRuntimes
 from granian.log import LogLevels
 
 from toprung.directory import ADMIN_KEY_FILE, JWT_SECRET_FILE, Directory
+from toprung.http import tasks
 from toprung.http.app import App
 from toprung.http.tokens import Tokens, TokenSettings
 from toprung.model.errors import Invalid, ToprungError
 
 _ADMIN_KEY_BYTES = 16
-_WAITING_THREADS = 64  # for calls that wait on the disk or the writer
 _GIL_SECONDS = 0.001  # how long one thread may keep the others waiting
 
 
@@ -51,7 +49,8 @@ def serve(settings: Settings) -> None:
         "toprung",
         address=_free_address(settings.host, settings.port),
         port=settings.port,
-        loop=Loops.uvloop,
+        py_runtime=PyRuntimes.threading,
+        blocking_threads=1,
         websockets=False,
         backlog=4096,
         log_level=LogLevels.error,
@@ -75,14 +74,21 @@ def app_for(directory: Directory, admin_key: str, tokens: TokenSettings) -> App:
     return App(admin_key, Tokens(tokens))
 
 
+class _Callbacks(rsgi.impl.SyncRSGIApp):
+    """Granian's adapter for threads holds one for each waiting request. This hands us its callback protocol instead."""
+
+    def __init__(self, worker: "_Worker", access_log: object) -> None:
+        self.on_request = worker  # type: ignore[method-assign, assignment]
+
+
 class _Worker:
     """The RSGI application. It listens at once and loads in the background, so that health checks get answers."""
 
     def __init__(self, settings: Settings) -> None:
+        rsgi.impl.SyncRSGIApp = _Callbacks  # type: ignore[assignment, misc]
         logging.basicConfig(format="%(levelname)s: %(message)s")
         threading.Thread(target=_die_with_parent, daemon=True).start()
         sys.setswitchinterval(_GIL_SECONDS)
-        asyncio.get_event_loop().set_default_executor(ThreadPoolExecutor(_WAITING_THREADS))
         try:
             directory = Directory(settings.data, settings.url)
             self._app = app_for(directory, settings.admin_key or directory.secret(ADMIN_KEY_FILE), settings.tokens)
@@ -108,8 +114,8 @@ class _Worker:
         if is_new:
             print(_first_steps(settings), flush=True)
 
-    async def __call__(self, scope: Any, protocol: Any) -> None:
-        protocol.write_bytes(*await self._app.respond(scope, protocol))
+    def __call__(self, protocol: Any, scope: Any) -> None:
+        tasks.run(self._app.respond(scope, protocol), lambda reply: protocol.write_bytes(*reply))
 
     def __rsgi_del__(self) -> None:
         if self._app.t:

@@ -1,6 +1,5 @@
 """Routes for game servers: results, friends and profiles."""
 
-import asyncio
 from functools import partial
 from typing import Annotated
 
@@ -10,10 +9,11 @@ from toprung.http.auth import Role
 from toprung.http.call import Call
 from toprung.http.reads import Query
 from toprung.http.routing import JSON, Reply, route
+from toprung.http.tasks import later
 from toprung.model import limits, parse
 from toprung.model.answers import Profile
 from toprung.model.errors import Invalid, ToprungError
-from toprung.model.results import Outcome, Result, Submission, Verdict, outcomes
+from toprung.model.results import Outcome, Result, Submission, outcomes
 
 
 class Wait(Query, frozen=True):
@@ -42,19 +42,10 @@ class Name(Struct, forbid_unknown_fields=True):
     name: Annotated[str | None, Meta(description="Null removes it.")]
 
 
-async def _record(call: Call, submission: Submission) -> list[Verdict]:
-    loop = asyncio.get_running_loop()
-    answer: asyncio.Future[list[Verdict] | Exception] = loop.create_future()
-    call.t.enqueue(submission, lambda verdicts: loop.call_soon_threadsafe(answer.set_result, verdicts))
-    if isinstance(verdicts := await answer, Exception):
-        raise verdicts
-    return verdicts
-
-
 @route("POST", "/scores", Role.WRITE, answer=Outcome, statuses=(202, 200, 409))
 async def submit(call: Call, query: Wait, body: Result) -> Reply:
     """Report one result. It is on disk before the answer, and sending it again counts it once."""
-    (verdict,) = await _record(call, Submission([body], call.caller.boards, query.wait))
+    (verdict,) = await later(partial(call.t.enqueue, Submission([body], call.caller.boards, query.wait)))
     if isinstance(verdict, ToprungError):
         raise verdict
     return Reply(200 if query.wait else 202, JSON, parse.encode(verdict))
@@ -80,7 +71,7 @@ def _decode_batch(text: bytes) -> Results:
 )
 async def submit_many(call: Call, query: Wait, body: Results) -> Reply:
     """Report up to 10,000 results. A bad one is `rejected` or a `conflict`, and the rest count."""
-    verdicts = await _record(call, Submission(body.results, call.caller.boards))
+    verdicts = await later(partial(call.t.enqueue, Submission(body.results, call.caller.boards)))
     return Reply(200 if query.wait else 202, JSON, parse.encode(Outcomes(outcomes(verdicts))))
 
 
