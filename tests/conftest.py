@@ -1,6 +1,6 @@
 import os
 
-os.environ["NUMBA_BOUNDSCHECK"] = "1"  # before Numba loads, and for every server that the tests start
+os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")  # before Numba loads, and for every server that the tests start
 for variable in [name for name in os.environ if name.startswith("TOPRUNG_")]:
     del os.environ[variable]
 

@@ -1,8 +1,8 @@
 """Admission: checks a result against its board and turns it into a row for the log."""
 
-from collections import defaultdict
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -10,11 +10,13 @@ import msgspec
 from toprung.engine.live import LiveBoard
 from toprung.log.records import Row
 from toprung.model import limits, parse
-from toprung.model.errors import Forbidden, Invalid, shown
-from toprung.model.results import Result
+from toprung.model.errors import Forbidden, Invalid, ToprungError, shown
+from toprung.model.results import Result, Submission
 from toprung.model.scores import to_units
-from toprung.model.text import checked_player, checked_text
+from toprung.model.text import are_plain, checked_player, checked_text
 from toprung.model.times import EARLIEST, SECOND, from_micros, to_micros
+
+_PLAYER_ID, _MATCH_ID = attrgetter("player_id"), attrgetter("match_id")
 
 
 class Admission:
@@ -23,15 +25,26 @@ class Admission:
     def __init__(self, live: Callable[[str], LiveBoard], now: int, last_stamp: int) -> None:
         self._live = live
         self._latest = now + limits.SECONDS_AHEAD * SECOND
-        self._new_segments: defaultdict[tuple[int, str], set[str]] = defaultdict(set)
-        self.stamp = max(now - 1, last_stamp)
+        self._stamp = max(now - 1, last_stamp)
 
-    def admit(self, result: Result, allowed: Container[str] | None) -> Row:
+    def admit_all(self, submission: Submission) -> list[Row | ToprungError]:
+        results, allowed = submission.results, submission.allowed
+        are_checked = len(results) > 8 and _have_plain_ids(results)
+        admitted: list[Row | ToprungError] = []
+        for result in results:
+            try:
+                admitted.append(self._admit(result, allowed, are_checked) if isinstance(result, Result) else result)
+            except ToprungError as error:
+                admitted.append(error.with_traceback(None))
+        return admitted
+
+    def _admit(self, result: Result, allowed: Container[str] | None, ids_are_checked: bool) -> Row:
         if allowed is not None and result.leaderboard not in allowed:
             raise Forbidden(f"this key does not reach the leaderboard {shown(result.leaderboard)}")
         live = self._live(result.leaderboard)
         board = live.board
-        player, match = checked_player(result.player_id), checked_text("match_id", result.match_id)
+        player: Any = result.player_id if ids_are_checked else checked_player(result.player_id)
+        match: Any = result.match_id if ids_are_checked else checked_text("match_id", result.match_id)
         score = to_units(result.score, board.decimals)
         if board.min_score is not None and result.score < board.min_score:
             raise Invalid(f"score {shown(result.score)} is below the leaderboard's min_score of {board.min_score}")
@@ -39,7 +52,7 @@ class Admission:
             raise Invalid(f"score {shown(result.score)} is above the leaderboard's max_score of {board.max_score}")
         if result.timeless and "all" not in board.periods:
             raise Invalid(f"a timeless result counts for all time only, which {board.id!r} does not rank")
-        self.stamp = stamp = self.stamp + 1
+        self._stamp = stamp = self._stamp + 1
         finished_at = stamp if result.finished_at is None else self._time(result.finished_at)
         metadata = None if result.metadata is None else _metadata(result.metadata)
         attributes = self._attributes(live, result.attributes) if result.attributes else None
@@ -66,10 +79,16 @@ class Admission:
         }
         for name in live.board.segments:
             if name in values and (segment := f"{name}:{values[name]}") not in live.segments[name]:
-                new = self._new_segments[live.number, name]
-                check_segment_count(name, len(live.segments[name]) + len(new) + (segment not in new))
-                new.add(segment)
+                check_segment_count(name, len(live.segments[name]) + 1)
+                live.segments[name].add(segment)
         return msgspec.json.encode(values, order="sorted").decode() if values else None
+
+
+def _have_plain_ids(results: Sequence[Any]) -> bool:
+    try:
+        return are_plain([*map(_PLAYER_ID, results), *map(_MATCH_ID, results)])
+    except AttributeError:  # one is an error already
+        return False
 
 
 def check_segment_count(attribute: str, count: int) -> None:

@@ -14,6 +14,6 @@ class Options:
     clock: Callable[[], int] = system_clock  # microseconds since 1970
     node_room: int = 63  # a full leaf is then 20 cache lines
     page_bits: int = 16
-    fewest_receipts: int = 1 << 18
+    fewest_receipts: int = 1 << 20
     scan_step: int = 32_768  # keys that a checkpoint copies in one hold of the lock
     checkpoint_after: int = 1_000_000  # the least work that is worth a checkpoint: results plus the keys they touch

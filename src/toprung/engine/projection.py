@@ -1,12 +1,13 @@
 """The projection: boards and their rankings, as a function of the log up to `position`.
 
-Only the writer thread changes it. Readers hold `index.lock`, and always see the effect of a prefix of the log.
+Only the writer changes it. Readers hold `index.lock`, and always see the effect of a prefix of the log.
 """
 
 import bisect
+import logging
 from array import array
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Mapping
+from typing import NoReturn
 
 import numpy as np
 
@@ -39,6 +40,12 @@ class Projection:
         if self.stopped:
             raise Unavailable(self.stopped)
 
+    def stop(self, error: Exception) -> NoReturn:
+        """The log holds something that the index does not, so no answer can be trusted until a restart."""
+        logging.getLogger("toprung").error("the index could not follow the log", exc_info=error)
+        self.stopped = f"the index could not follow the log ({error}); restart Toprung"
+        raise Unavailable(self.stopped) from error
+
     def live(self, board_id: str) -> LiveBoard:
         self.check_running()
         try:
@@ -56,15 +63,22 @@ class Projection:
 
     def apply(self, batch: Batch) -> list[int]:
         """Count new results, and return the positions of those that would overflow a total."""
-        uncounted = self.count(batch, self.by_number)
+        self.check_running()
+        try:
+            uncounted = self.count(batch, self.by_number)
+        except Exception as error:
+            self.stop(error)
         if len(batch.positions):
             self.position = int(batch.positions[-1])
         return uncounted
 
     def count(self, batch: Batch, boards: Mapping[int, LiveBoard]) -> list[int]:
-        targets = cache(self._targeting(boards))
-        seconds = [None if t else s for t, s in zip(batch.timeless, (batch.times // SECOND).tolist(), strict=True)]
-        plans = list(map(targets, batch.boards, seconds, batch.attributes))
+        seconds: list[int | None] = (batch.times // SECOND).tolist()
+        if any(batch.timeless):
+            seconds = [None if timeless else second for timeless, second in zip(batch.timeless, seconds, strict=True)]
+        kinds = list(zip(batch.boards, seconds, batch.attributes, strict=True))
+        targets = {kind: self._targets(boards[kind[0]], kind[1], kind[2]) for kind in dict.fromkeys(kinds)}
+        plans = [targets[kind] for kind in kinds]
         uncounted = []
         for start in range(0, len(plans), _SLICE):
             part = slice(start, start + _SLICE)
@@ -80,26 +94,31 @@ class Projection:
                 self.index.put(changed)
                 self.version += 1
             self.work += len(counts) + len(cells)
-            uncounted += batch.positions[part][~counted].tolist()
+            if not counted.all():
+                uncounted += batch.positions[part][~counted].tolist()
         if uncounted:
             self.log.flag(uncounted, OVERFLOW)
         return uncounted
 
-    def _targeting(self, boards: Mapping[int, LiveBoard]) -> Callable[[int, int | None, str | None], bytes]:
-        def targets(number: int, second: int | None, attributes: str | None) -> bytes:
-            """(ranking, *rule) for each ranking that a result feeds, packed so that a batch's are quick to join."""
-            live, words = boards[number], array("q")
-            live.has_results = True
-            for name in live.fed_by(second, attributes):
-                if name not in live.orders:
-                    live.add(name, self.index.create())
-                words.extend((live.orders[name].number, *live.rule))
-            return words.tobytes()
-
-        return targets
+    def _targets(self, live: LiveBoard, second: int | None, attributes: str | None) -> bytes:
+        """(ranking, *rule) for each ranking that a result feeds, packed so that a batch's are quick to join."""
+        live.has_results, words = True, array("q")
+        for name in live.fed_by(second, attributes):
+            if name not in live.orders:
+                live.add(name, self.index.create())
+            words.extend((live.orders[name].number, *live.rule))
+        return words.tobytes()
 
     def apply_event(self, position: int, event: Event, refill: "Refill | None" = None) -> None:
         """Apply a board change. One that needs new rankings builds them now, unless a refill has them ready."""
+        try:
+            self._change_boards(position, event, refill)
+        except Exception as error:
+            self.stop(error)
+        self.position = position
+        self.work += 10
+
+    def _change_boards(self, position: int, event: Event, refill: "Refill | None") -> None:
         if isinstance(event, BoardDeleted):
             self._replace(event.id, None)
         elif (old := self.boards.get(event.board.id)) is None:
@@ -113,8 +132,6 @@ class Projection:
             with self.index.lock:
                 old.configure(event.board)
                 self.version += 1
-        self.position = position
-        self.work += 10
 
     def _replace(self, board_id: str, new: LiveBoard | None) -> None:
         with self.index.lock:

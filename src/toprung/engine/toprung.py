@@ -1,6 +1,5 @@
 """The class that library users open, and that the server and the command line stand on."""
 
-import bisect
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
@@ -13,18 +12,17 @@ from typing import Any, Self
 from msgspec import structs
 
 from toprung.directory import Directory
-from toprung.engine import checkpoint, cursors
+from toprung.engine import checkpoint
+from toprung.engine.catalog import Catalog
 from toprung.engine.details import Details
 from toprung.engine.options import Options
-from toprung.engine.projection import Refill
 from toprung.engine.ranking import Ranking, standing_in
 from toprung.engine.recorder import Recorder
 from toprung.engine.writer import Writer
 from toprung.log.database import Database
 from toprung.log.keys import Keys
-from toprung.log.records import BoardDeleted
 from toprung.log.social import Social
-from toprung.model import boards, limits, parse
+from toprung.model import limits, parse
 from toprung.model.answers import Boards, History, Profile, Standings
 from toprung.model.boards import DEFAULT_BOARD, Board
 from toprung.model.errors import Invalid, ToprungError
@@ -51,9 +49,10 @@ class Toprung:
         log = self._projection.log
         self._social, self._keys = Social(self._database, log.players), Keys(self._database)
         self._details = Details(log, self._social)
-        self._recorder = Recorder(self._projection, options.clock)
-        self._changing_boards = threading.Lock()
         self._writer = Writer()
+        self._recorder = Recorder(self._projection, options.clock, self._writer.settle)
+        self._catalog = Catalog(self._projection, self._writer, options.clock)
+        self._closing = threading.Lock()
         self._checkpointer = checkpoint.Checkpointer(directory.checkpoints, self._projection, self._writer, options)
         self._writer.start(self._checkpointer.start_if_due)
         if not log.position:
@@ -67,7 +66,7 @@ class Toprung:
 
     def close(self) -> None:
         """Finish waiting writes and let go of the directory. Nothing is lost without it; the next start is slower."""
-        with self._changing_boards:
+        with self._closing:
             if self._writer.is_open:
                 self._checkpointer.finish()
                 self._writer.close()
@@ -169,32 +168,14 @@ class Toprung:
 
     def boards(self, *, cursor: str | None = None, leaderboards: Iterable[str] | None = None) -> Boards:
         """A page of boards in order of id: of all, or of those named."""
-        self.check_ready()
-        with self._projection.index.lock:
-            known = self._projection.boards
-            ids = self._projection.board_ids if leaderboards is None else sorted(known.keys() & leaderboards)
-            start = 0 if cursor is None else bisect.bisect_right(ids, cursors.unpack(cursor, str))
-            page = [known[board_id].board for board_id in ids[start : start + limits.BOARDS_PER_PAGE]]
-            return Boards(page, cursors.pack(page[-1].id) if start + len(page) < len(ids) else None)
+        return self._catalog.page(cursor, leaderboards)
 
     def put_board(self, leaderboard: str, /, **settings: object) -> Board:
         """Make a board, or change the given settings of one. New periods, segments or ties are filled from history."""
-        with self._changing_boards:
-            old = self._projection.boards.get(leaderboard)
-            board = boards.changed(old.board if old else Board(leaderboard), settings)
-            refills: list[Refill] = []
-            try:
-                while not self._writer.call(lambda: self._recorder.set_board(board, refills)):
-                    pass
-            finally:
-                for abandoned in refills:
-                    self._writer.call(partial(self._projection.discard, abandoned.live))
-            return board
+        return self._catalog.put(leaderboard, settings)
 
     def delete_board(self, leaderboard: str) -> None:
-        with self._changing_boards:
-            self._projection.live(leaderboard)
-            self._writer.call(lambda: self._recorder.log_event(BoardDeleted(leaderboard)))
+        self._catalog.delete(leaderboard)
 
     # Friends and profiles
 
@@ -223,7 +204,8 @@ class Toprung:
 
     def _set_names(self, names: list[tuple[str, str | None]]) -> None:
         self._social.set_names(names)
-        self._projection.version += 1
+        with self._projection.index.lock:
+            self._projection.version += 1
 
     # Keys
 

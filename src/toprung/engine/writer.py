@@ -1,10 +1,17 @@
-"""The one thread that changes anything. Requests that wait together are handled together, and share a commit."""
+"""The thread that changes things. Requests that wait together are handled together, and share a commit.
+
+A handler may leave the rest of its work to a second thread, the follower. That is how one large commit is
+projected while the next is admitted and synced.
+"""
 
 import threading
-from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from queue import SimpleQueue
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from toprung.model import limits
 from toprung.model.errors import Unavailable
@@ -12,13 +19,14 @@ from toprung.model.errors import Unavailable
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Takes requests of one kind, and returns an answer for each, or None if there is nothing to tell.
-Handler = Callable[[list[T]], Sequence[R] | None]
+# Takes requests of one kind. Returns an answer for each, or None if there is nothing to tell, or what the follower
+# should call to get the answers.
+Handler = Callable[[list[T]], Sequence[R] | Callable[[], Sequence[R]] | None]
 
-_GROUP_WEIGHT = 4000  # about 25 ms of work: a larger commit would save little and keep its first request waiting
+_GROUP_WEIGHT = 2000  # a larger commit would save little, and keep its first request waiting
 
 
-class _Job(NamedTuple):
+class _Job(Struct, gc=False):
     handler: Handler[Any, Any]
     request: Any
     weight: int
@@ -27,25 +35,26 @@ class _Job(NamedTuple):
 
 class Writer:
     def __init__(self) -> None:
-        self._jobs: deque[_Job] = deque()
-        self._waiting = 0
         self.is_open = True
-        self._changed = threading.Condition(threading.Lock())
+        self._jobs: SimpleQueue[_Job | None] = SimpleQueue()  # None ends the thread
+        self._door = threading.Lock()
+        self._weight_in = self._weight_out = 0
+        self._follower = ThreadPoolExecutor(1, "toprung-follower")
+        self._following: Future[None] | None = None
 
     def start(self, after_each_group: Callable[[], None]) -> None:
         self._thread = threading.Thread(target=self._work, args=[after_each_group], name="toprung-writer", daemon=True)
         self._thread.start()
 
     def enqueue(self, handler: Handler[T, R], request: T, weight: int, done: Callable[[R | Exception], object]) -> None:
-        """Have the writer call `done` with the answer or the error. A request of weight 0 is never turned away."""
-        with self._changed:
+        """Have `done` called with the answer or the error. A request of weight 0 is never turned away for load."""
+        with self._door:
             if not self.is_open:
                 raise Unavailable("Toprung is closed")
-            if weight and self._waiting + weight > limits.QUEUED_RESULTS:
+            if self._weight_in - self._weight_out + weight > limits.QUEUED_RESULTS:
                 raise Unavailable("too many writes are waiting; retry shortly")
-            self._jobs.append(_Job(handler, request, weight, done))
-            self._waiting += weight
-            self._changed.notify()
+            self._weight_in += weight
+            self._jobs.put(_Job(handler, request, weight, done))
 
     def ask(self, handler: Handler[T, R], request: T, weight: int) -> R:
         """`enqueue`, and wait for the answer."""
@@ -57,35 +66,54 @@ class Writer:
         return answer
 
     def call(self, function: Callable[[], R]) -> R:
-        """Run `function` between two commits."""
-        return self.ask(lambda _: [function()], None, 0)
+        """Run `function` while nothing else changes, with every commit so far projected."""
+
+        def alone(_: object) -> list[R]:
+            self.settle()
+            return [function()]
+
+        return self.ask(alone, None, 0)
+
+    def settle(self) -> None:
+        """For handlers: wait until the follower is idle."""
+        if self._following:
+            self._following.result()
+            self._following = None
 
     def close(self) -> None:
         """Finish what is waiting, and refuse the rest."""
-        with self._changed:
+        with self._door:
             self.is_open = False
-            self._changed.notify()
+            self._jobs.put(None)
         self._thread.join()
+        self._follower.shutdown()
 
     def _work(self, after_each_group: Callable[[], None]) -> None:
         while groups := self._take():
             for handler, jobs in groups.items():
-                try:
-                    answers = handler([job.request for job in jobs]) or [None] * len(jobs)
-                except Exception as error:
-                    answers = [error] * len(jobs)
-                for job, answer in zip(jobs, answers, strict=True):
-                    job.done(answer)
+                self._answer(jobs, partial(handler, [job.request for job in jobs]))
             after_each_group()
+
+    def _answer(self, jobs: list[_Job], work: Callable[[], Any]) -> None:
+        try:
+            answers = work() or [None] * len(jobs)
+        except Exception as error:
+            answers = [error] * len(jobs)
+        if callable(answers):
+            self.settle()
+            self._following = self._follower.submit(self._answer, jobs, answers)
+        else:
+            for job, answer in zip(jobs, answers, strict=True):
+                job.done(answer)
 
     def _take(self) -> dict[Handler[Any, Any], list[_Job]]:
         groups: dict[Handler[Any, Any], list[_Job]] = {}
-        with self._changed:
-            self._changed.wait_for(lambda: self._jobs or not self.is_open)
-            weight = 0
-            while self._jobs and weight < _GROUP_WEIGHT:
-                job = self._jobs.popleft()
-                groups.setdefault(job.handler, []).append(job)
-                weight += job.weight
-            self._waiting -= weight
+        weight = 0
+        while not groups or (weight < _GROUP_WEIGHT and not self._jobs.empty()):
+            if (job := self._jobs.get()) is None:
+                self._jobs.put(None)
+                break
+            groups.setdefault(job.handler, []).append(job)
+            weight += job.weight
+        self._weight_out += weight
         return groups

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 from msgspec import Struct
@@ -24,7 +24,7 @@ JSON = [("content-type", "application/json")]
 ANY_ORIGIN = [("access-control-allow-origin", "*")]  # safe, as no credential is ever sent unasked
 
 
-class Reply(NamedTuple):
+class Reply(Struct, gc=False):
     status: int
     headers: Headers
     body: bytes = b""

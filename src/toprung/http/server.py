@@ -1,5 +1,6 @@
 """`toprung serve`: Granian supervises one worker process, which holds the data directory and the engine."""
 
+import contextlib
 import gc
 import logging
 import multiprocessing
@@ -16,6 +17,7 @@ from typing import Any, NoReturn
 from granian import Granian, rsgi
 from granian.constants import PyRuntimes
 from granian.log import LogLevels
+from msgspec.structs import astuple
 
 from toprung.directory import ADMIN_KEY_FILE, JWT_SECRET_FILE, Directory
 from toprung.http import tasks
@@ -88,7 +90,7 @@ class _Worker:
         rsgi.impl.SyncRSGIApp = _Callbacks  # type: ignore[assignment, misc]
         logging.basicConfig(format="%(levelname)s: %(message)s")
         threading.Thread(target=_die_with_parent, daemon=True).start()
-        sys.setswitchinterval(_GIL_SECONDS)
+        _take_turns()
         try:
             directory = Directory(settings.data, settings.url)
             self._app = app_for(directory, settings.admin_key or directory.secret(ADMIN_KEY_FILE), settings.tokens)
@@ -115,7 +117,7 @@ class _Worker:
             print(_first_steps(settings), flush=True)
 
     def __call__(self, protocol: Any, scope: Any) -> None:
-        tasks.run(self._app.respond(scope, protocol), lambda reply: protocol.write_bytes(*reply))
+        tasks.run(self._app.respond(scope, protocol), lambda reply: protocol.write_bytes(*astuple(reply)))
 
     def __rsgi_del__(self) -> None:
         if self._app.t:
@@ -136,6 +138,14 @@ def _first_steps(settings: Settings) -> str:
        -d '{{"player_id": "ada", "match_id": "m1", "score": 1200}}'
   curl {settings.url}/leaderboards/global/top
 """
+
+
+def _take_turns() -> None:
+    """Let threads that share a core work in runs. Otherwise each reply wakes the network thread, which cuts in."""
+    sys.setswitchinterval(_GIL_SECONDS)
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):  # a sandbox may forbid it, which is only slower
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def _die_with_parent() -> None:

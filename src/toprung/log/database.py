@@ -1,11 +1,13 @@
-"""One SQLite file: a connection for the writer thread, and a pool for readers.
+"""One SQLite file: a connection for writing, and a pool for readers.
 
 APSW gives up the GIL at every step of a statement, and getting it back from a busy thread is slow. So many rows
-go in as one JSON parameter and come out as one JSON value a column, each in a single step.
+go in with one statement, and come out in one step, as a JSON value for each column.
 """
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ import msgspec
 
 from toprung.log.schema import APPLICATION_ID, MIGRATIONS
 from toprung.model.errors import DataError, Unavailable
+
+_MOST_ROWS = 512  # APSW does not cache a statement of more than 16 kB
 
 
 def as_json(value: object) -> str:
@@ -25,9 +29,28 @@ def columns_of(names: str, source: str) -> str:
     return f"SELECT {', '.join(f'json_group_array({name})' for name in names.split(', '))} FROM {source}"
 
 
+def insert(connection: apsw.Connection, table: str, columns: Sequence[Sequence[Any]]) -> None:
+    """Insert rows in runs whose lengths are powers of two, so that few statements need preparing."""
+    width, left = len(columns), len(columns[0])
+    values: list[Any] = [None] * (width * left)
+    for i, column in enumerate(columns):
+        values[i::width] = column
+    start = 0
+    while left:
+        count = min(1 << left.bit_length() - 1, _MOST_ROWS)
+        connection.execute(_insertion(table, width, count), values[start : start + width * count])
+        start, left = start + width * count, left - count
+
+
+@cache
+def _insertion(table: str, width: int, count: int) -> str:
+    return f"INSERT INTO {table} VALUES " + ",".join([f"({','.join('?' * width)})"] * count)
+
+
 class Database:
     def __init__(self, path: Path) -> None:
         self._path = str(path)
+        self._writing = threading.Lock()
         self._readers: list[apsw.Connection] = []
         try:
             path.touch(0o600)
@@ -58,9 +81,9 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[apsw.Connection]:
-        """Commit and sync on leaving. For the writer thread alone."""
+        """Commit and sync on leaving."""
         try:
-            with self._writer:
+            with self._writing, self._writer:
                 yield self._writer
         except apsw.Error as error:
             raise Unavailable(f"the log cannot be written: {error}") from error

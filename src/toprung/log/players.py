@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import apsw
 import numpy as np
 
-from toprung.log.database import Database, as_json, columns_of
+from toprung.log.database import Database, columns_of, insert
 from toprung.roster import Roster
 
 _STEP = 100_000
@@ -34,6 +34,6 @@ class Players:
             yield connection
             count = len(self.roster)
             if count > self.stored:
-                ids = as_json(self.roster.ids(np.arange(self.stored, count)))
-                connection.execute("INSERT INTO players SELECT ? + key, value FROM json_each(?)", (self.stored, ids))
+                numbers = np.arange(self.stored, count)
+                insert(connection, "players", [numbers.tolist(), self.roster.ids(numbers)])
         self.stored = count

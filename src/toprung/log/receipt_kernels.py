@@ -1,4 +1,7 @@
-"""The compiled half of receipts.py. A table is open-addressed; a slot is `tag << 16 | block`, or 0 when free."""
+"""The compiled half of receipts.py.
+
+A slot is `tag << 16 | block`, or 0 when free. A receipt takes the first free slot from the start of its cache line.
+"""
 
 import numpy as np
 
@@ -7,7 +10,7 @@ from toprung.native.jit import Ints, inner, kernel
 from toprung.native.memory import integers_at, prefetch
 
 _slots = integers_at(np.uint32)
-_AHEAD = 16
+_LINE, _AHEAD = 16, 16  # slots, results
 
 
 @kernel()
@@ -26,6 +29,11 @@ def _tag(hashed: int) -> int:
 
 
 @inner
+def _home(hashed: int, size: int) -> int:
+    return hashed & size - _LINE
+
+
+@inner
 def _block_size(size: int) -> int:
     return max(size >> 16, 1)
 
@@ -37,9 +45,9 @@ def insert(address: int, size: int, first: int, stop: int, positions: Ints, hash
     for i in range(len(positions)):
         if positions[i] >= stop:
             return i
-        prefetch(address + 4 * (hashes[min(i + _AHEAD, len(hashes) - 1)] & size - 1))
+        prefetch(address + 4 * _home(hashes[min(i + _AHEAD, len(hashes) - 1)], size))
         receipt = _tag(hashes[i]) << 16 | (positions[i] - first) // _block_size(size)
-        slot = hashes[i] & size - 1
+        slot = _home(hashes[i], size)
         while table[slot] and table[slot] != receipt:
             slot = slot + 1 & size - 1
         table[slot] = receipt
@@ -52,19 +60,22 @@ def search(tables: Ints, hashes: Ints, heads: Ints, found: Ints) -> int:
     count = 0
     for t in range(0, len(tables), 3):
         address, size, first = tables[t], tables[t + 1], tables[t + 2]
-        table = _slots(address, size)
         for i in range(len(hashes)):
             later = min(i + _AHEAD, len(hashes) - 1)
             if heads[later] >= first:
-                prefetch(address + 4 * (hashes[later] & size - 1))
-                prefetch(address + 4 * (hashes[later] + 16 & size - 1))
-            slot = hashes[i] & size - 1
-            while heads[i] >= first and table[slot]:
-                if table[slot] >> 16 == _tag(hashes[i]):
-                    if 3 * count < len(found):
-                        start = first + (table[slot] & 0xFFFF) * _block_size(size)
-                        found[3 * count], found[3 * count + 1] = i, start
-                        found[3 * count + 2] = start + _block_size(size) - 1
-                    count += 1
-                slot = slot + 1 & size - 1
+                prefetch(address + 4 * _home(hashes[later], size))
+                prefetch(address + 4 * _home(hashes[later] + _LINE, size))
+            line, tag, is_full = _home(hashes[i], size), _tag(hashes[i]), heads[i] >= first
+            while is_full:
+                slots, matches = _slots(address + 4 * line, _LINE), 0
+                for slot in range(_LINE):  # without a branch, so that it compiles to vector instructions
+                    matches += slots[slot] >> 16 == tag
+                for slot in range(_LINE if matches else 0):
+                    if slots[slot] >> 16 == tag:
+                        if 3 * count < len(found):
+                            start = first + (slots[slot] & 0xFFFF) * _block_size(size)
+                            found[3 * count], found[3 * count + 1] = i, start
+                            found[3 * count + 2] = start + _block_size(size) - 1
+                        count += 1
+                line, is_full = _home(line + _LINE, size), slots[_LINE - 1] != 0
     return count

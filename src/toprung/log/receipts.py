@@ -1,7 +1,7 @@
 """Finds the few stored rows that a new result might repeat, with no index of random keys in the database.
 
 Every result leaves a four-byte receipt in a hash table: 16 bits of its hash, and which of 65,536 blocks of log
-positions it lies in. A new result matches a receipt about once in 5,000 searches; reading that one block settles
+positions it lies in. A new result matches a receipt about once in 3,000 searches of a table; reading that one block settles
 it exactly. A retry therefore costs the same however long the log or the player's history.
 
 Tables come in generations by arrival. A full one is sealed, saved as a file and read through the page cache,
@@ -42,11 +42,16 @@ class Generation(Struct):
         return self.first + self.slots * 4 // 5
 
 
+class _Table:
+    def __init__(self, slots: NDArray[np.uint32]) -> None:
+        self.slots, self.address = slots, address_of(slots)
+
+
 class Receipts:
     def __init__(self, folder: Path, fewest_slots: int, reread: Reread) -> None:
         self._folder, self._fewest_slots, self._reread = folder, fewest_slots, reread
         self.generations: list[Generation] = []
-        self._tables: dict[int, NDArray[np.uint32]] = {}
+        self._tables: dict[int, _Table] = {}
 
     def add(self, positions: Ints, hashes: Ints, received_at: Sequence[int]) -> None:
         """Leave receipts for stored results. Adding one again changes nothing."""
@@ -63,12 +68,12 @@ class Receipts:
         `heads` are the positions of their players' last results. None of them can have arrived before `since`.
         """
         generations = self._since(since)
-        tables = [self._table(generation) for generation in generations]
-        shapes = np.array([(address_of(t), g.slots, g.first) for g, t in zip(generations, tables, strict=True)], int)
+        tables = [self._table(generation) for generation in generations]  # held, as a checkpoint may swap one
+        shapes = [word for g, t in zip(generations, tables, strict=True) for word in (t.address, g.slots, g.first)]
         found, count = np.empty(0, np.int64), 16
         while 3 * count > len(found):
             found = np.empty(3 * count, np.int64)
-            count = kernels.search(shapes.ravel(), hashes, heads, found)
+            count = kernels.search(np.array(shapes, np.int64), hashes, heads, found)
         return found[: 3 * count].reshape(-1, 3).tolist()
 
     def _since(self, time: int) -> list[Generation]:
@@ -81,30 +86,30 @@ class Receipts:
         """Size a new generation by the recent traffic, so that a search meets few of them at any rate."""
         recent = sum(position - g.first for g in self._since(now - RETRY_WINDOW)[:1])
         slots = min(max(1 << recent.bit_length() >> 1, self._fewest_slots), _MOST_SLOTS)
-        self._tables[position] = reserve(np.uint32, slots)
+        self._tables[position] = _Table(reserve(np.uint32, slots))
         self.generations.append(Generation(position, slots, now))
 
     @staticmethod
-    def _fill(generation: Generation, table: NDArray[np.uint32], positions: Ints, hashes: Ints) -> int:
-        return kernels.insert(address_of(table), generation.slots, generation.first, generation.stop, positions, hashes)
+    def _fill(generation: Generation, table: _Table, positions: Ints, hashes: Ints) -> int:
+        return kernels.insert(table.address, generation.slots, generation.first, generation.stop, positions, hashes)
 
-    def _table(self, generation: Generation) -> NDArray[np.uint32]:
+    def _table(self, generation: Generation) -> _Table:
         if generation.first not in self._tables:
             self._tables[generation.first] = self._recover(generation)
         return self._tables[generation.first]
 
-    def _recover(self, generation: Generation) -> NDArray[np.uint32]:
+    def _recover(self, generation: Generation) -> _Table:
         """A sealed table from its file, or failing that, from the log."""
         path = self._path(generation)
         if path.is_file() and path.stat().st_size == 4 * generation.slots:
             mapped = np.memmap(path, np.uint32, "r")
             if xxhash.xxh3_64_hexdigest(mapped.data) == generation.checksum:
-                return mapped
+                return _Table(mapped)
         logging.getLogger("toprung").warning("%s is missing or damaged; rebuilding it from the log", path)
-        table = reserve(np.uint32, generation.slots)
+        table = _Table(reserve(np.uint32, generation.slots))
         for positions, _, hashes, _ in self._reread(generation.first, generation.stop):
             self._fill(generation, table, positions, hashes)
-        self._tables[generation.first], generation.checksum = table, None
+        self._tables[generation.first], generation.checksum = table, None  # in this order, for a running checkpoint
         return table
 
     def _path(self, generation: Generation) -> Path:
@@ -115,20 +120,20 @@ class Receipts:
         generations = self.generations[:count]
         for generation in generations[:-1]:
             if generation.checksum is None:
-                table, path = self._tables[generation.first], self._path(generation)
+                table, path = self._tables[generation.first].slots, self._path(generation)
                 with path.open("wb") as own_file:
                     FrameWriter(own_file).write_unframed(table)
-                self._tables[generation.first] = np.memmap(path, np.uint32, "r")
+                self._tables[generation.first] = _Table(np.memmap(path, np.uint32, "r"))
                 generation.checksum = xxhash.xxh3_64_hexdigest(table.data)
         file.write_value(generations)
         for generation in generations[-1:]:
-            file.write_array(self._tables[generation.first])
+            file.write_array(self._tables[generation.first].slots)
 
     def load(self, file: FrameReader) -> None:
         self.generations = file.read_value(list[Generation])
         for generation in self.generations[-1:]:
-            self._tables[generation.first] = reserve(np.uint32, generation.slots)
-            file.read_array(self._tables[generation.first])
+            self._tables[generation.first] = _Table(reserve(np.uint32, generation.slots))
+            file.read_array(self._tables[generation.first].slots)
 
     def warm(self, now: int) -> None:
         """Open the tables that every result needs, so that the first one does not wait for them."""

@@ -5,14 +5,16 @@ player's last position, from which their rows chain backwards, and the receipts.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import astuple
 
 from toprung.log import receipt_kernels
-from toprung.log.database import Database, as_json, columns_of
+from toprung.log.database import Database, as_json, columns_of, insert
 from toprung.log.players import Players
 from toprung.log.receipts import RETRY_WINDOW, Receipts
 from toprung.log.records import Batch, Event, Row
@@ -27,10 +29,6 @@ from toprung.roster import Roster
 
 READ_STEP = 20_000
 
-_INSERT = """
-    INSERT INTO results SELECT ? + key, value->>0, value->>1, value->>2, value->>3, value->>4, value->>5, value->>6,
-        value->>7, value->>8, value->>9 FROM jsonb_each(?)
-"""
 _RANGE = "results WHERE position >= ?1 AND position < ?2"
 _IDENTITIES = columns_of("position, board, player, match, received_at", _RANGE)
 _COUNTED = columns_of(
@@ -66,49 +64,40 @@ class SqliteLog:
         self.heads: Ints = reserve(np.int64, limits.PLAYERS)
         self._receipts = Receipts(folder, fewest_receipts, self._identities)
         self.position: int = database.rows(_END)[0][0]
+        self.stamp = self.stamp_at(self.position)  # times of arrival only ever rise
 
     def stamp_at(self, position: int) -> int:
         """When the entry at a position arrived, or 0 if there is none."""
         return next((int(stamp) for (stamp,) in self.database.rows(_STAMP, position)), 0)
 
-    def append(self, rows: Sequence[Row]) -> tuple[dict[int, int], Batch]:
+    def append(self, rows: Sequence[Row]) -> tuple[dict[int, int], Batch | None]:
         """Store and sync the rows that are new. Return the first score of each repeat, by index, and the new rows."""
-        players = self.players.roster.add([row.player_id for row in rows])
-        hashes = self._identify([row.board for row in rows], players, [row.match_id for row in rows])
-        if repeats := self._repeats(rows, players, hashes):
-            new = [i for i in range(len(rows)) if i not in repeats]
-            rows, players, hashes = [rows[i] for i in new], players[new], hashes[new]
+        columns = list(zip(*map(astuple, rows), strict=True))
+        boards, player_ids, matches, _, times, stamps, timeless, *_ = columns
+        players = self.players.roster.add(player_ids)
+        hashes = self._identify(boards, players, matches)
+        oldest = EARLIEST if any(timeless) else min(times) - limits.SECONDS_AHEAD * SECOND
+        if repeats := self._repeats(rows, players, hashes, since=min(oldest, stamps[0] - RETRY_WINDOW)):
+            is_new = [i not in repeats for i in range(len(rows))]
+            columns, players, hashes = [tuple(compress(it, is_new)) for it in columns], players[is_new], hashes[is_new]
+        return repeats, self._insert(columns, players, hashes) if len(players) else None
+
+    def _insert(self, columns: list[tuple[Any, ...]], players: Ints, hashes: Ints) -> Batch:
+        boards, _, matches, scores, times, stamps, timeless, attributes, metadata = columns
         first = self.position + 1
-        positions, earlier = np.arange(first, first + len(rows)), earlier_repeats(players)
+        positions, earlier = np.arange(first, first + len(players)), earlier_repeats(players)
         previous = np.where(earlier < 0, self.heads[players], first + earlier)
-        values = [
-            (
-                link,
-                r.board,
-                player,
-                r.match_id,
-                r.score,
-                r.finished_at,
-                r.received_at,
-                r.timeless,
-                r.attributes,
-                r.metadata,
-            )
-            for link, player, r in zip(previous.tolist(), players.tolist(), rows, strict=True)
-        ]
-        _, boards, _, _, scores, times, stamps, timeless, attributes, _ = (
-            zip(*values, strict=True) if rows else [()] * 10
-        )
-        if rows:
-            with self.players.transaction() as connection:
-                connection.execute(_INSERT, (first, as_json(values)))
-            self.position += len(rows)
-            self._remember(positions, players, hashes, stamps)
-        return repeats, Batch(positions, boards, players, _ints(scores), _ints(times), timeless, attributes)
+        stored = positions.tolist(), previous.tolist(), boards, players.tolist(), matches, scores, times, stamps
+        with self.players.transaction() as connection:
+            insert(connection, "results", [*stored, timeless, attributes, metadata])
+        self.position, self.stamp = self.position + len(players), stamps[-1]
+        self._remember(positions, players, hashes, stamps)
+        return Batch(positions, boards, players, _ints(scores), _ints(times), timeless, attributes)
 
     def append_event(self, event: Event, now: int) -> int:
+        self.stamp = max(now, self.stamp + 1)
         with self.database.transaction() as connection:
-            values = self.position + 1, now, parse.encode(event).decode()
+            values = self.position + 1, self.stamp, parse.encode(event).decode()
             connection.execute("INSERT INTO events VALUES (?, ?, ?)", values)
         self.position += 1
         return self.position
@@ -129,11 +118,11 @@ class SqliteLog:
         np.maximum.at(self.heads, players, positions)
         self._receipts.add(positions, hashes, stamps)
 
-    def _repeats(self, rows: Sequence[Row], players: Ints, hashes: Ints) -> dict[int, int]:
-        oldest = min([EARLIEST if row.timeless else row.finished_at for row in rows])
-        since = min(rows[0].received_at - RETRY_WINDOW, oldest - limits.SECONDS_AHEAD * SECOND)
+    def _repeats(self, rows: Sequence[Row], players: Ints, hashes: Ints, since: int) -> dict[int, int]:
         blocks, earlier = self._receipts.blocks(hashes, self.heads[players], since), earlier_repeats(hashes)
         later = (earlier >= 0).nonzero()[0]
+        if not blocks and not len(later):
+            return {}
         suspects = sorted({block[0] for block in blocks}.union(later.tolist(), earlier[later].tolist()))
         names = [(rows[i].board, int(players[i]), rows[i].match_id) for i in suspects]
         scores = {}
@@ -168,7 +157,7 @@ class SqliteLog:
         self.players.load()
         for identities in self._identities(after + 1, self.position + 1):
             self._remember(*identities)
-        self._receipts.warm(self.stamp_at(self.position))
+        self._receipts.warm(self.stamp)
         events = self.database.rows("SELECT position, event FROM events WHERE position > ? ORDER BY position", after)
         for stop, event in [*events, (self.position + 1, None)]:
             for start in range(after + 1, stop, READ_STEP):

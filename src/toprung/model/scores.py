@@ -12,15 +12,16 @@ HIGHEST = 2**63 - 1
 
 # Our own context, as the thread's may round. 19 digits hold any score.
 _EXACT = decimal.Context(prec=19, traps=[decimal.Inexact, decimal.InvalidOperation])
+_SCALES = [10**decimals for decimals in range(10)]
 _STEPS = [Decimal(f"1e-{decimals}") for decimals in range(10)]
 
 
 def to_units(score: Score, decimals: int, name: str = "score") -> int:
-    units = score * 10**decimals if isinstance(score, int) else _decimal_units(score, decimals, name)
+    units = score * _SCALES[decimals] if isinstance(score, int) else _decimal_units(score, decimals, name)
     if not LOWEST <= units <= HIGHEST:
         low, high = from_units(LOWEST, decimals), from_units(HIGHEST, decimals)
         raise Invalid(f"{name} is out of range: this leaderboard holds {low} to {high}")
-    return int(units)
+    return units
 
 
 def _decimal_units(score: Decimal, decimals: int, name: str) -> int:

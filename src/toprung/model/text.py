@@ -43,17 +43,18 @@ def checked_board_id(value: str) -> str:
 def checked_players(name: str, values: Sequence[str | int], limit: int) -> Sequence[str]:
     if isinstance(values, str) or len(values) > limit:
         raise Invalid(f"{name} must be a list of at most {limit:,} players")
-    if _are_plain(values):
+    if are_plain(values):
         return cast(Sequence[str], values)
     return [checked_player(value) for value in values]
 
 
-def _are_plain(values: Sequence[Any]) -> bool:
-    """Whether all are surely valid, at a tenth of the cost of checking each."""
+def are_plain(values: Sequence[Any]) -> bool:
+    """Whether all are surely valid ids, at a tenth of the cost of checking each."""
     try:
         joined = "".join(values).encode("ascii")
     except (TypeError, UnicodeError):
         return False
     sizes = set(map(len, values))
     has_controls = len(joined.translate(None, _ASCII_CONTROLS)) < len(joined)
-    return not has_controls and all(2 < size <= limits.ID_BYTES for size in sizes)
+    has_dots = not sizes.isdisjoint((1, 2)) and ("." in values or ".." in values)
+    return not (has_controls or has_dots) and all(0 < size <= limits.ID_BYTES for size in sizes)

@@ -30,7 +30,8 @@ def _cache_directory() -> str:
     """Numba notices a change to a kernel's own file only, so key its cache by all files with compiled code."""
     digest = xxhash.xxh3_64(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        if b"toprung.native" in (source := path.read_bytes()):
+        source = path.read_bytes()
+        if path.parent.name == "native" or b"toprung.native" in source:
             digest.update(source)
     return str(Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("toprung"), digest.hexdigest()))
 
@@ -62,7 +63,9 @@ def inner(function: F) -> F:
 
     Integer arguments of any width arrive as int64. Numba would compile anew for each width and each constant.
     """
-    dispatcher = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    dispatcher = numba.njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)(
+        function
+    )
     template_for = dispatcher.get_call_template
 
     def widened(args: tuple[Any, ...], keywords: Any) -> Any:

@@ -47,6 +47,16 @@ def address_of(array: NDArray[Any]) -> int:
     return array.ctypes.data
 
 
+def _pointer(builder: Any, address: Any, kind: Any) -> Any:
+    """An address as a pointer.
+
+    LLVM may split `node + offset` and make the offset the pointer. Numba then optimises that code again inside its
+    callers, where an offset of 0 looks like a null pointer and its branch is deleted, unless null is declared valid.
+    """
+    set.add(builder.function.attributes, "null_pointer_is_valid")  # llvmlite's own `add` does not know this one
+    return builder.inttoptr(address, kind)
+
+
 class Record:
     """A layout of packed fields. In compiled code, `Node(address).size` reads or writes that field in place."""
 
@@ -61,7 +71,7 @@ class Record:
         record = numba.from_dtype(cls.dtype)
         type_callable(cls)(lambda context: lambda address: record(types.int64))
         lower_builtin(cls, types.int64)(
-            lambda context, builder, signature, args: builder.inttoptr(args[0], context.get_value_type(record))
+            lambda context, builder, signature, args: _pointer(builder, args[0], context.get_value_type(record))
         )
 
 
@@ -77,7 +87,7 @@ def integers_at(dtype: DTypeLike) -> Callable[[int, int], list[int]]:
     def view(typing_context: Any, address: Any, length: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             array = make_array(kind)(context, builder)
-            data, step = builder.inttoptr(args[0], array.data.type), cgutils.intp_t(size)
+            data, step = _pointer(builder, args[0], array.data.type), cgutils.intp_t(size)
             populate_array(array, data=data, shape=[args[1]], strides=[step], itemsize=step, meminfo=None)
             return array._getvalue()
 
@@ -88,7 +98,7 @@ def integers_at(dtype: DTypeLike) -> Callable[[int, int], list[int]]:
 
 def _prefetch(typing_context: Any, address: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer, word = builder.inttoptr(args[0], cgutils.voidptr_t), cgutils.int32_t
+        pointer, word = _pointer(builder, args[0], cgutils.voidptr_t), cgutils.int32_t
         shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
         function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
         builder.call(function, [pointer, word(0), word(3), word(1)])  # read, keep close, data
@@ -98,7 +108,7 @@ def _prefetch(typing_context: Any, address: Any) -> Any:
 
 def _copy(typing_context: Any, target: Any, source: Any, size: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        target, source = (builder.inttoptr(address, cgutils.voidptr_t) for address in args[:2])
+        target, source = (_pointer(builder, address, cgutils.voidptr_t) for address in args[:2])
         cgutils.raw_memmove(builder, target, source, args[2], 1)
 
     return types.void(types.int64, types.int64, types.int64), emit

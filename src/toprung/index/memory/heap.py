@@ -13,6 +13,7 @@ _SIZES = 8193  # the largest block is a locator's full directory: 8,192 lines
 
 class Heap(Record):
     used: Int64  # bytes handed out so far, this header included
+    releases: Int64  # while this stands still, no node's address has changed its meaning
     roster: Int64
     trees: Int64  # an array of Tree, by ranking number
     node_room: Int64  # entries in a full node
@@ -59,3 +60,4 @@ def release(heap: int, block: int, size: int) -> None:
     head, lines = Heap(heap), (size + CACHE_LINE - 1) // CACHE_LINE
     _words(block, 1)[0] = head.free[lines]
     head.free[lines] = block
+    head.releases += 1

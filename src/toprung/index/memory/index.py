@@ -12,6 +12,8 @@ from toprung.native.jit import Ints
 from toprung.native.memory import CACHE_LINE, address_of, reserve
 from toprung.roster import NOBODY, Roster
 
+_GROUP = 32  # keys that find their way down the trees together
+
 
 class MemoryOrder:
     """One tree, as the `Order` that queries read."""
@@ -66,6 +68,7 @@ class MemoryIndex:
         self._head["node_room"], self._head["page_bits"] = node_room, page_bits
         self.totals = self._trees["total"].data
         self.rankings = 0
+        self._work = np.empty(3 * _GROUP, np.int64)
         self._spare: list[int] = []
         self._journal: list[Cells] | None = None
 
@@ -97,7 +100,7 @@ class MemoryIndex:
         """Set keys, in order. Readers see all of them or none."""
         self._check_room()
         with self.lock:
-            kernels.put(self._address, cells)
+            kernels.put(self._address, cells, self._work)
         if self._journal is not None:
             self._journal.append(cells)
 

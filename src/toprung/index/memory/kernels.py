@@ -6,7 +6,7 @@ Time goes to cache misses. So while a batch works on one cell, it prefetches wha
 from toprung.index.interface import ABSENT, UNPLACED, Cells
 from toprung.index.memory import locator, tree
 from toprung.index.memory.heap import Heap, Tree, tree_at
-from toprung.index.memory.nodes import ENTRY_BYTES, KEY_BYTES, Node, entry, prefetch_node
+from toprung.index.memory.nodes import ENTRY_BYTES, KEY_BYTES, Node, entry, prefetch_entry, prefetch_node
 from toprung.native.jit import Ints, inner, kernel
 from toprung.native.memory import prefetch
 from toprung.roster import NOBODY
@@ -89,24 +89,48 @@ def look_up(heap: int, cells: Cells) -> None:
 
 
 @inner
-def _prefetch_target(ranking: int, major: int, minor: int, player: int, height: int) -> None:
-    """Prefetch the node at `height` on a key's way down."""
-    node = Tree(ranking).root
-    if node and Node(node).height > height:
-        for _ in range(Node(node).height - height):
-            node = entry(node, tree.child_slot(ranking, node, major, minor, player)).child
-        prefetch_node(node, ENTRY_BYTES if height else KEY_BYTES, Heap(Tree(ranking).heap).node_room)
+def _guess_leaves(heap: int, cells: Cells, nodes: Ints, lows: Ints, spans: Ints) -> None:
+    """Find the leaf that each key will go to, ignoring ids. The searches take turns, one probe each."""
+    for i in range(len(cells)):
+        nodes[i], lows[i], spans[i] = Tree(tree_at(heap, cells[i].ranking)).root, 0, 0
+    is_busy = True
+    while is_busy:
+        is_busy = False
+        for i in range(len(cells)):
+            node = nodes[i]
+            if not node or not Node(node).height:
+                continue
+            is_busy, low, span = True, lows[i], spans[i] or Node(node).size
+            if span > 1:
+                cell, other = cells[i], entry(node, low + (span >> 1))
+                low += (span >> 1) * (
+                    (other.major < cell.major) | (other.major == cell.major) & (other.minor < cell.minor)
+                )
+                span -= span >> 1
+                prefetch_entry(node, low + (span >> 1), ENTRY_BYTES)
+            else:
+                nodes[i], low, span = entry(node, low).child, 0, 0
+                prefetch(nodes[i])
+            lows[i], spans[i] = low, span
 
 
 @kernel(nogil=True)
-def put(heap: int, cells: Cells) -> None:
-    for i in range(len(cells)):
-        for height in range(2):
-            if i + (height + 1) * _AHEAD < len(cells):
-                cell = cells[i + (height + 1) * _AHEAD]
-                _prefetch_target(tree_at(heap, cell.ranking), cell.major, cell.minor, cell.player, height)
-        cell = cells[i]
-        tree.put(tree_at(heap, cell.ranking), cell.major, cell.minor, cell.player)
+def put(heap: int, cells: Cells, work: Ints) -> None:
+    """Set keys in order. `work` has three words for each cell of a group."""
+    size = len(work) // 3
+    guesses, lows, spans = work[:size], work[size : 2 * size], work[2 * size :]
+    for start in range(0, len(cells), size):
+        group, releases = cells[start : start + size], Heap(heap).releases
+        _guess_leaves(heap, group, guesses, lows, spans)
+        for i in range(-2, len(group)):
+            if i + 2 < len(group):
+                prefetch_node(guesses[i + 2], KEY_BYTES, Heap(heap).node_room)
+                _prefetch_leaf(tree_at(heap, group[i + 2].ranking), group[i + 2].player)
+            if i >= 0:
+                cell, ranking = group[i], tree_at(heap, group[i].ranking)
+                tree.remove(ranking, cell.player)
+                guess = guesses[i] if Heap(heap).releases == releases else 0
+                tree.insert(ranking, cell.major, cell.minor, cell.player, guess)
 
 
 @kernel(nogil=True)

@@ -1,6 +1,6 @@
 """The nodes of a counted B+tree, and how entries move among them.
 
-    node           [ parent size room height stride | entry | entry | ... ]
+    node           [ parent size room slot height stride | entry | entry | ... ]
     leaf entry     [ major minor player ]                 a key
     branch entry   [ major minor player count child ]     the child's first key, and how many keys lie under it
 
@@ -13,7 +13,7 @@ import numba
 from toprung.index.memory import locator
 from toprung.index.memory.heap import Heap, Tree, allocate, release
 from toprung.native.jit import inner
-from toprung.native.memory import CACHE_LINE, Int16, Int32, Int64, Record, copy, prefetch
+from toprung.native.memory import CACHE_LINE, Int16, Int32, Int64, Record, UInt8, copy, prefetch
 from toprung.roster.dictionary import id_precedes
 
 
@@ -21,8 +21,9 @@ class Node(Record):
     parent: Int64
     size: Int16
     room: Int16
-    height: Int16  # 0 for a leaf
-    stride: Int16
+    slot: Int16  # where its parent last had it: a hint, to be checked
+    height: UInt8  # 0 for a leaf
+    stride: UInt8
 
 
 class Key(Record):
@@ -50,6 +51,11 @@ def entry(node: int, slot: int) -> Entry:
     if _CHECKED and not 0 <= slot < Node(node).size <= Node(node).room:
         raise IndexError("no such entry in this node")
     return Entry(_offset(node, slot))
+
+
+@inner
+def prefetch_entry(node: int, slot: int, stride: int) -> None:
+    prefetch(node + _NODE_BYTES + slot * stride)
 
 
 @inner
@@ -86,6 +92,17 @@ def search(tree: int, node: int, major: int, minor: int, player: int) -> int:
             before = id_precedes(Heap(Tree(tree).heap).roster, other.player, player)
         low, high = (middle + 1, high) if before else (low, middle)
     return low
+
+
+@inner
+def slot_in_parent(node: int) -> int:
+    parent, slot = Node(node).parent, Node(node).slot
+    if slot >= Node(parent).size or entry(parent, slot).child != node:
+        slot = 0
+        while entry(parent, slot).child != node:
+            slot += 1
+        Node(node).slot = slot
+    return slot
 
 
 @inner

@@ -18,6 +18,7 @@ from toprung.index.memory.nodes import (
     resize_at,
     search,
     shift,
+    slot_in_parent,
 )
 from toprung.native.jit import inner
 
@@ -131,9 +132,7 @@ def recount(tree: int, node: int, change: int) -> None:
     head.total += change
     while Node(node).parent:
         parent = Node(node).parent
-        slot = 0
-        while entry(parent, slot).child != node:
-            slot += 1
+        slot = slot_in_parent(node)
         entry(parent, slot).count += change
         copy_first_key(node, entry(parent, slot))
         if Node(node).size < max(2, Node(node).room // 3):
@@ -157,16 +156,24 @@ def place_key(tree: int, leaf: int, slot: int, major: int, minor: int, player: i
 
 
 @inner
-def put(tree: int, major: int, minor: int, player: int) -> None:
-    """Give a player this key, in place of any they have. O(log n)."""
+def remove(tree: int, player: int) -> None:
+    """Take out the player's key, if they have one, on the way to giving them another. O(log n)."""
     leaf = locator.leaf_of(tree, player)
     if leaf:
         resize_at(leaf, slot_of(leaf, player), -1)
         recount(tree, leaf, -1)
     else:
         locator.make_room(tree, player)
-    leaf = leaf_with_room(tree, major, minor, player)
-    place_key(tree, leaf, search(tree, leaf, major, minor, player), major, minor, player)
+
+
+@inner
+def insert(tree: int, major: int, minor: int, player: int, guess: int) -> None:
+    """Add a key. `guess` is 0 or a leaf of this tree; the right one saves the way down. O(log n)."""
+    leaf, slot = guess, search(tree, guess, major, minor, player) if guess else 0
+    if not (guess and 0 < slot < Node(leaf).size < Node(leaf).room):
+        leaf = leaf_with_room(tree, major, minor, player)
+        slot = search(tree, leaf, major, minor, player)
+    place_key(tree, leaf, slot, major, minor, player)
     recount(tree, leaf, 1)
 
 
