@@ -97,23 +97,26 @@ class Checkpointer:
         self._writing = threading.Lock()
         self._saved_work = 0
         self._due_after = options.checkpoint_after
-        self._thread: threading.Thread | None = None
+        self._busy = threading.Lock()  # held by a background checkpoint, and from `finish` on
 
     def start_if_due(self) -> None:
         """A checkpoint costs by the size of the index, so one is due when replay would cost a fixed share of that."""
         tail = self._projection.work - self._saved_work
-        if tail >= self._due_after and not (self._thread and self._thread.is_alive()):
+        if tail >= self._due_after and not self._busy.locked():
             self._due_after = max(self._options.checkpoint_after, len(self._projection.index) // 8)
-            if tail >= self._due_after:
-                self._thread = threading.Thread(target=self._write_or_warn, name="toprung-checkpoint", daemon=True)
-                self._thread.start()
+            if tail >= self._due_after and self._busy.acquire(blocking=False):
+                threading.Thread(target=self._write_in_background, name="toprung-checkpoint", daemon=True).start()
+
+    def _write_in_background(self) -> None:
+        try:
+            self._write_or_warn()
+        finally:
+            self._busy.release()
 
     def finish(self) -> None:
         """Before closing: wait for a running checkpoint, and write a last one if that saves real time."""
-        due_after, self._due_after = self._due_after, 2**63
-        if self._thread:
-            self._thread.join()
-        if self._projection.work - self._saved_work >= due_after // 8:
+        self._busy.acquire()
+        if self._projection.work - self._saved_work >= self._due_after // 8:
             self._write_or_warn()
 
     def _write_or_warn(self) -> None:

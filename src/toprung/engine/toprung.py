@@ -55,6 +55,7 @@ class Toprung:
         self._closing = threading.Lock()
         self._checkpointer = checkpoint.Checkpointer(directory.checkpoints, self._projection, self._writer, options)
         self._writer.start(self._checkpointer.start_if_due)
+        self._checkpointer.start_if_due()
         if not log.position:
             self.put_board(DEFAULT_BOARD)
 

@@ -43,7 +43,8 @@ class Writer:
         self._following: Future[None] | None = None
 
     def start(self, after_each_group: Callable[[], None]) -> None:
-        self._thread = threading.Thread(target=self._work, args=[after_each_group], name="toprung-writer", daemon=True)
+        self._after_each_group = after_each_group
+        self._thread = threading.Thread(target=self._work, name="toprung-writer", daemon=True)
         self._thread.start()
 
     def enqueue(self, handler: Handler[T, R], request: T, weight: int, done: Callable[[R | Exception], object]) -> None:
@@ -88,11 +89,10 @@ class Writer:
         self._thread.join()
         self._follower.shutdown()
 
-    def _work(self, after_each_group: Callable[[], None]) -> None:
+    def _work(self) -> None:
         while groups := self._take():
             for handler, jobs in groups.items():
                 self._answer(jobs, partial(handler, [job.request for job in jobs]))
-            after_each_group()
 
     def _answer(self, jobs: list[_Job], work: Callable[[], Any]) -> None:
         try:
@@ -105,6 +105,7 @@ class Writer:
         else:
             for job, answer in zip(jobs, answers, strict=True):
                 job.done(answer)
+            self._after_each_group()
 
     def _take(self) -> dict[Handler[Any, Any], list[_Job]]:
         groups: dict[Handler[Any, Any], list[_Job]] = {}
