@@ -34,9 +34,6 @@ class Details:
             for entry in entries:
                 entry.metadata = _metadata_behind(entry, rows.get(entry.player_id, []), live, name)
 
-    def add_to_standing(self, standing: Standing, live: LiveBoard, name: Name, metadata: bool) -> None:
-        self.add([standing, *standing.around_me], live, name, metadata)
-
     def history(self, live: LiveBoard, player_id: str, n: int, cursor: str | None) -> History:
         start = None if cursor is None else cursors.unpack(cursor, _Position)
         rows, resume = history.history(self._log, live.number, player_id, start, n)

@@ -6,7 +6,7 @@
 `moved` says that a sum has had a non-zero result. With it, every operator gives the same key in any order of arrival.
 """
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from toprung.model.boards import Board
 from toprung.model.scores import HIGHEST, LOWEST
 from toprung.native.hashing import earlier_repeats
 from toprung.native.jit import Flags, Ints, inner, kernel
-
-N = TypeVar("N", int, Ints)
 
 _BEST, _SUM, _LATEST = range(3)
 
@@ -37,11 +35,21 @@ class Rule(NamedTuple):
     def minor(self, time: int) -> int:
         return (time ^ self.time_mask) << 1
 
-    def score(self, major: N) -> N:
+    def score(self, major: int) -> int:
         return major ^ self.score_mask
 
-    def time(self, minor: N) -> N:
+    def time(self, minor: int) -> int:
         return minor >> 1 ^ self.time_mask
+
+    def unpack(self, majors: Ints, minors: Ints) -> None:
+        """Turn keys into scores and times, in place."""
+        _unpack(majors, minors, self.score_mask, self.time_mask)
+
+
+@kernel()
+def _unpack(majors: Ints, minors: Ints, score_mask: int, time_mask: int) -> None:
+    for i in range(len(majors)):
+        majors[i], minors[i] = majors[i] ^ score_mask, minors[i] >> 1 ^ time_mask
 
 
 @inner

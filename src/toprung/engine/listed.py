@@ -44,7 +44,7 @@ class Listed:
         return self._majors.searchsorted(majors)
 
     def rows(self, start: int, stop: int) -> tuple[list[str], Ints, Ints]:
-        return self._ids[start:stop], self._majors[start:stop], self._minors[start:stop]
+        return self._ids[start:stop], self._majors[start:stop].copy(), self._minors[start:stop].copy()
 
 
 EMPTY = Listed()

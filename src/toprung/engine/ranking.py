@@ -25,6 +25,7 @@ from toprung.model.text import checked_player, checked_players, checked_text
 from toprung.model.times import EARLIEST, EPOCH, LATEST, SECOND, from_micros, to_micros
 from toprung.native.jit import Ints
 
+_MICROSECONDS = np.dtype("m8[us]")
 _Cursor = tuple[Annotated[int, Meta(ge=LOWEST, le=HIGHEST)], Annotated[int, Meta(ge=EARLIEST, le=LATEST)], str]
 
 
@@ -86,7 +87,8 @@ class Ranking:
         with self._lock:
             live, period, order = self._open()
             standing = standing_in(live, period, order, player, around)
-        self._details.add_to_standing(standing, live, (period, self._segment), metadata)
+        if metadata or self._details.social.has_names:
+            self._details.add([standing, *standing.around_me], live, (period, self._segment), metadata)
         return standing
 
     def ranks(self, player_ids: Sequence[str | int]) -> Ranks:
@@ -94,10 +96,11 @@ class Ranking:
         players = checked_players("player_ids", player_ids, limits.BATCH)
         with self._lock:
             live, _, order = self._open()
-            places, majors, _ = order.find_many(players)
+            places, majors, minors = order.find_many(players)
             total, ahead = len(order), order.count_ahead(majors) if live.board.numbering == "competition" else places
         ranks: list[Any] = (ahead + 1).tolist()
-        scores: list[Any] = _scores(live, majors)
+        live.rule.unpack(majors, minors)
+        scores: list[Any] = _scores(live.board, majors)
         for i in (places == UNPLACED).nonzero()[0].tolist():
             ranks[i] = scores[i] = None
         return Ranks(total, ranks, scores)
@@ -182,14 +185,14 @@ def _entries(live: LiveBoard, order: Order, start: int, stop: int) -> list[Entry
     ids, majors, minors = order.rows(start, stop)
     is_shared = live.board.numbering == "competition"
     ranks = (order.count_ahead(majors) + 1).tolist() if is_shared else range(start + 1, stop + 1)
-    times = map(EPOCH.__add__, live.rule.time(minors).view("m8[us]").tolist())
-    return list(map(Entry, ranks, ids, _scores(live, majors), times))
+    live.rule.unpack(majors, minors)
+    times = map(EPOCH.__add__, minors.view(_MICROSECONDS).tolist())
+    return list(map(Entry, ranks, ids, _scores(live.board, majors), times))
 
 
-def _scores(live: LiveBoard, majors: Ints) -> list[Score]:
-    scores: list[Any] = live.rule.score(majors).tolist()
-    decimals = live.board.decimals
-    return [from_units(units, decimals) for units in scores] if decimals else scores
+def _scores(board: Board, units: Ints) -> list[Score]:
+    scores: list[Any] = units.tolist()
+    return [from_units(score, board.decimals) for score in scores] if board.decimals else scores
 
 
 def _resume(live: LiveBoard, order: Order, cursor: str) -> int:

@@ -36,11 +36,8 @@ class Caller(Struct, frozen=True, gc=False):
     player: str | None = None
     boards: frozenset[str] | None = None  # None for all
 
-    def may(self, role: Role, board: str | None = None) -> bool:
-        return self.role >= role and (self.boards is None or board is None or board in self.boards or not role)
-
     def require(self, role: Role, board: str | None = None, what: str = "this call") -> None:
-        if self.may(role, board):
+        if self.role >= role and (self.boards is None or board is None or board in self.boards or not role):
             return
         if self.role is Role.ANYONE:
             raise Unauthorized(f"{what} needs {role.credential}, sent as `Authorization: Bearer TOKEN`")

@@ -122,6 +122,7 @@ class _Worker:
     def __rsgi_del__(self) -> None:
         if self._app.t:
             self._app.t.close()
+        os._exit(0)  # Granian's threads can panic if they meet an interpreter that is shutting down
 
 
 def _first_steps(settings: Settings) -> str:

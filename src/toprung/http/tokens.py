@@ -57,6 +57,13 @@ class Tokens:
         self._secret = settings.secret_key()
         self._published = jwt.PyJWKClient(settings.jwks_url, timeout=5) if settings.jwks_url else None
         self.may_block = self._published is not None
+        options: Any = {
+            "require": ["exp", "sub"],
+            "verify_aud": settings.audience is not None,
+            "verify_sub": False,  # an integer will do
+            "verify_iat": False,  # the login's clock may be a moment ahead
+        }
+        self._decode = jwt.PyJWT(options).decode
 
     def sign(self, player_id: str | int, seconds: int) -> str:
         settings = self._settings
@@ -69,16 +76,10 @@ class Tokens:
     def verify(self, token: str) -> tuple[str, int]:
         """The token's player and its time of expiry."""
         settings = self._settings
-        options: Any = {
-            "require": ["exp", "sub"],
-            "verify_aud": settings.audience is not None,
-            "verify_sub": False,  # an integer will do
-            "verify_iat": False,  # the login's clock may be a moment ahead
-        }
         try:
             key: Any = self._published.get_signing_key_from_jwt(token) if self._published else self._secret
             algorithms = _PUBLIC_KEY_ALGORITHMS if self._published else ["HS256"]
-            claims = jwt.decode(token, key, algorithms, options, audience=settings.audience, issuer=settings.issuer)
+            claims = self._decode(token, key, algorithms, audience=settings.audience, issuer=settings.issuer)
             return checked_player(claims["sub"]), int(claims["exp"])
         except jwt.PyJWKClientConnectionError:
             raise Unavailable("the login's signing keys cannot be fetched") from None

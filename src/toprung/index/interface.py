@@ -21,7 +21,7 @@ Cells = Annotated[NDArray[np.void], records(CELL)]
 
 
 class Order(Protocol):
-    """The keys of one ranking. Every query is written in terms of these six reads."""
+    """The keys of one ranking. Every query is written in terms of these six reads, whose columns it may change."""
 
     def __len__(self) -> int: ...
 

@@ -1,8 +1,8 @@
 """Finds the few stored rows that a new result might repeat, with no index of random keys in the database.
 
 Every result leaves a four-byte receipt in a hash table: 16 bits of its hash, and which of 65,536 blocks of log
-positions it lies in. A new result matches a receipt about once in 3,000 searches of a table; reading that one block settles
-it exactly. A retry therefore costs the same however long the log or the player's history.
+positions it lies in. A new result matches a receipt about once in 3,000 searches of a table; reading that one
+block settles it exactly. A retry therefore costs the same however long the log or the player's history.
 
 Tables come in generations by arrival. A full one is sealed, saved as a file and read through the page cache,
 and only by results that could have been sent in its time.

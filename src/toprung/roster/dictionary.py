@@ -174,21 +174,27 @@ def find_lines(roster: int, text: bytes, add: bool, work: Ints, numbers: Ints) -
             numbers[i] = _add(roster, text, work[4 * i], work[4 * i + 1], work[4 * i + 2])
 
 
-@kernel()
-def spell(roster: int, numbers: Ints, out: Buffer) -> int:
-    """Write the players' ids to `out`, each ending in a newline, and return their size."""
+@inner
+def spell_ids(roster: int, numbers: Ints, out: Buffer) -> int:
+    """Write the players' ids to `out`, one a line, and return their size."""
     for number in numbers:
         _prefetch_player(roster, number)
     size = 0
     for number in numbers:
         player = _player(roster, number)
+        high, low, form = player.high, player.low, player.form
         for i in range(256):
-            byte = _byte(roster, player, i)
+            byte = _byte(roster, player, i) if form == LONG else packed_byte(high, low, form, i)
             out[size] = byte or NEWLINE
             size += 1
             if not byte:
                 break
-    return size
+    return max(size - 1, 0)
+
+
+@kernel()
+def spell(roster: int, numbers: Ints, out: Buffer) -> int:
+    return spell_ids(roster, numbers, out)
 
 
 @kernel(nogil=True)

@@ -7,9 +7,17 @@ import numpy as np
 from toprung.model import limits
 from toprung.model.errors import Unavailable
 from toprung.native.frames import FrameReader, FrameWriter
-from toprung.native.jit import Ints
+from toprung.native.jit import Buffer, Ints
 from toprung.native.memory import address_of, reserve
 from toprung.roster import dictionary
+
+
+def room_for_ids(count: int) -> Buffer:
+    return np.empty(count * (limits.ID_BYTES + 1), np.uint8)
+
+
+def ids_in(spelled: Buffer, size: int) -> list[str]:
+    return spelled[:size].tobytes().decode().split("\n") if size else []
 
 
 class Roster:
@@ -51,8 +59,8 @@ class Roster:
         return numbers
 
     def ids(self, numbers: Ints) -> list[str]:
-        out = np.empty(len(numbers) * (limits.ID_BYTES + 1), np.uint8)
-        return str(out.data[: dictionary.spell(self.address, numbers, out)], "utf-8").split("\n")[:-1]
+        out = room_for_ids(len(numbers))
+        return ids_in(out, dictionary.spell(self.address, numbers, out))
 
     def save(self, file: FrameWriter, count: int) -> None:
         """Write the first `count` players. They never change but for their chains, which `load` rebuilds."""

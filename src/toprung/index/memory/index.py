@@ -11,7 +11,9 @@ from toprung.native.frames import FrameReader, FrameWriter
 from toprung.native.jit import Ints
 from toprung.native.memory import CACHE_LINE, address_of, reserve
 from toprung.roster import NOBODY, Roster
+from toprung.roster.roster import ids_in, room_for_ids
 
+_INT = np.dtype(np.int64)
 _GROUP = 32  # keys that find their way down the trees together
 
 
@@ -46,10 +48,10 @@ class MemoryOrder:
         return counts
 
     def rows(self, start: int, stop: int) -> tuple[list[str], Ints, Ints]:
-        columns = np.empty((3, max(min(stop, len(self)) - start, 0)), np.int64)
-        players, majors, minors = columns[0], columns[1], columns[2]
-        kernels.read(self._address, min(start, len(self)), players, majors, minors)
-        return self._index.roster.ids(players), majors, minors
+        count = max(min(stop, len(self)) - start, 0)
+        majors, minors, ids = np.empty(count, _INT), np.empty(count, _INT), room_for_ids(count)
+        size = kernels.read(self._address, start, np.empty(count, _INT), majors, minors, ids)
+        return ids_in(ids, size), majors, minors
 
 
 class MemoryIndex:

@@ -7,10 +7,10 @@ from toprung.index.interface import ABSENT, UNPLACED, Cells
 from toprung.index.memory import locator, tree
 from toprung.index.memory.heap import Heap, Tree, tree_at
 from toprung.index.memory.nodes import ENTRY_BYTES, KEY_BYTES, Node, entry, prefetch_entry, prefetch_node
-from toprung.native.jit import Ints, inner, kernel
+from toprung.native.jit import Buffer, Ints, inner, kernel
 from toprung.native.memory import prefetch
 from toprung.roster import NOBODY
-from toprung.roster.dictionary import find_id
+from toprung.roster.dictionary import find_id, spell_ids
 
 _AHEAD = 4
 
@@ -62,8 +62,8 @@ def count_ahead(ranking: int, majors: Ints, counts: Ints) -> None:
 
 
 @kernel()
-def read(ranking: int, start: int, players: Ints, majors: Ints, minors: Ints) -> None:
-    """Fill the columns with the keys from place `start` on."""
+def read(ranking: int, start: int, players: Ints, majors: Ints, minors: Ints, ids: Buffer) -> int:
+    """Fill the columns with the keys from place `start` on, and return the size of their ids."""
     done = 0
     while done < len(players):
         leaf, first = tree.seek(ranking, start + done)
@@ -71,6 +71,7 @@ def read(ranking: int, start: int, players: Ints, majors: Ints, minors: Ints) ->
             key = entry(leaf, slot)
             players[done], majors[done], minors[done] = key.player, key.major, key.minor
             done += 1
+    return spell_ids(Heap(Tree(ranking).heap).roster, players, ids)
 
 
 @kernel(nogil=True)

@@ -1,0 +1,55 @@
+"""Toprung beside a bare Redis and a hand-made Starlette service, on the same players. See docs/performance.md."""
+
+import argparse
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import mixed
+import peers
+import shapes
+import standing
+from population import IDS, SCORES, Population
+from processes import Toprung
+from report import Report
+
+PARTS = ["peers", "rates", "mixed", "library", "shapes"]
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser.add_argument("--players", type=int, default=1_000_000, help="a fifth of them are also in each period")
+    parser.add_argument("--ids", choices=IDS, default="uuid")
+    parser.add_argument("--scores", choices=SCORES, default="smooth")
+    parser.add_argument("--seconds", type=int, default=5, help="for each rate")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
+    parser.add_argument("--folder", help="where to put the data for the run; it should be on a real disk")
+    parser.add_argument("--chart", type=Path, help="write the rates to this SVG file")
+    args = parser.parse_args()
+    if missing := [tool for tool in ("redis-server", "redis-benchmark", "wrk", "taskset") if not shutil.which(tool)]:
+        sys.exit(f"The benchmark needs {', '.join(missing)}. On Debian: apt-get install redis-server wrk")
+
+    people, report = Population(args.players, args.ids, args.scores), Report()
+    print(f"{args.players:,} players, {args.ids} ids, {args.scores} scores, Python {sys.version.split()[0]}")
+    with tempfile.TemporaryDirectory(dir=args.folder) as name:
+        folder = Path(name)
+        # The peers go first and are gone before Toprung starts, so that each has the machine's memory to itself.
+        sample = peers.measure(folder, people, args.seconds, report) if "peers" in args.only else people.sample()
+        if {"rates", "mixed", "library"} & set(args.only):
+            with Toprung(folder / "data") as server:
+                standing.load_and_restart(server, people, sample, report)
+                if "rates" in args.only:
+                    standing.rates(server, people, args.seconds, report)
+                if "mixed" in args.only:
+                    mixed.measure(server, people, args.seconds, report)
+            if "library" in args.only:
+                standing.library(folder / "data", people, report)
+        if "shapes" in args.only:
+            shapes.measure(folder, report)
+    if args.chart:
+        report.chart(args.chart, f"{args.players:,} players")
+
+
+if __name__ == "__main__":
+    main()
