@@ -11,7 +11,9 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-store = redis.asyncio.Redis(host="127.0.0.1", port=int(os.environ["REDIS_PORT"]), decode_responses=True)
+store = redis.asyncio.Redis(
+    host="127.0.0.1", port=int(os.environ["REDIS_PORT"]), decode_responses=True, max_connections=1000
+)
 
 
 def entries(pairs, start):

@@ -72,7 +72,7 @@ def measure(folder, people, seconds, report):
 
 
 def _bare_rates(server, people, seconds, report):
-    """redis-benchmark can only ask for numbered members, so this set has ids of the same length that end in a number."""
+    """redis-benchmark can only ask for numbered members, so these ids are as long but end in a number."""
     report.heading("Bare Redis, by redis-benchmark")
     stem = people.anyone(1)[0][:-12]
     for step in people.steps():
