@@ -36,7 +36,7 @@ def test_a_restart_replays_only_the_tail(store):
     store.t.submit_many(results(10))
     before = everything(store.t)
     assert everything(store.reopen()) == before
-    assert store.t._projection.work == 10 * (1 + 4)
+    assert store.t._projection.work == 10 * (4 + 4)  # ten rows, each with four keys
 
 
 def test_checkpoints_are_written_by_themselves(tmp_path):

@@ -103,7 +103,7 @@ class Checkpointer:
         """A checkpoint costs by the size of the index, so one is due when replay would cost a fixed share of that."""
         tail = self._projection.work - self._saved_work
         if tail >= self._due_after and not self._busy.locked():
-            self._due_after = max(self._options.checkpoint_after, len(self._projection.index) // 8)
+            self._due_after = max(self._options.checkpoint_after, len(self._projection.index) // 3)
             if tail >= self._due_after and self._busy.acquire(blocking=False):
                 threading.Thread(target=self._write_in_background, name="toprung-checkpoint", daemon=True).start()
 

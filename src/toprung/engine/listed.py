@@ -17,7 +17,7 @@ class Listed:
         self._majors = self._minors = np.empty(0, np.int64)
         if whole is not None:
             ids = sorted(set(player_ids))  # by code point, which is the order of UTF-8 bytes
-            _, majors, minors = whole.find_many(ids)
+            majors, minors = whole.keys(ids)
             order = np.lexsort((minors >> 1, majors))
             order = order[minors[order] != ABSENT]
             self._ids, self._majors, self._minors = [ids[i] for i in order.tolist()], majors[order], minors[order]
@@ -33,6 +33,9 @@ class Listed:
         known = {player_id: place for place, player_id in enumerate(self._ids)}
         places = np.array([known.get(player_id, UNPLACED) for player_id in player_ids], np.int64)
         return places, np.append(self._majors, 0)[places], np.append(self._minors, ABSENT)[places]
+
+    def keys(self, player_ids: Sequence[str]) -> tuple[Ints, Ints]:
+        return self.find_many(player_ids)[1:]
 
     def count_before(self, major: int, minor: int, player_id: str | None) -> int:
         def key(place: int) -> tuple[int, int, str]:

@@ -16,4 +16,4 @@ class Options:
     page_bits: int = 16
     fewest_receipts: int = 1 << 20
     scan_step: int = 32_768  # keys that a checkpoint copies in one hold of the lock
-    checkpoint_after: int = 1_000_000  # the least work that is worth a checkpoint: results plus the keys they touch
+    checkpoint_after: int = 2_000_000  # the least `Projection.work` that is worth a checkpoint: about a second's

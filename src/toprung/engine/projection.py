@@ -22,6 +22,7 @@ from toprung.model.errors import NotFound, Unavailable, shown
 from toprung.model.times import SECOND
 
 OVERFLOW = "overflow"
+_ROW_WORK = 4  # replaying a row takes as long as setting this many keys
 _SLICE = 256  # results applied in one hold of the lock; their leaves also stay cached from look-up to put
 
 
@@ -32,7 +33,7 @@ class Projection:
         self.board_ids: list[str] = []  # sorted
         self.by_number: dict[int, LiveBoard] = {}
         self.position = 0
-        self.work = 0  # grows with the time that a replay would take
+        self.work = 0  # what a replay would cost, in keys set
         self.version = 0  # changes whenever a read could
         self.stopped: str | None = None  # why nothing can be answered any more
 
@@ -93,7 +94,7 @@ class Projection:
             with self.index.lock:
                 self.index.put(changed)
                 self.version += 1
-            self.work += len(counts) + len(cells)
+            self.work += _ROW_WORK * len(counts) + len(cells)
             if not counted.all():
                 uncounted += batch.positions[part][~counted].tolist()
         if uncounted:
@@ -116,7 +117,7 @@ class Projection:
         except Exception as error:
             self.stop(error)
         self.position = position
-        self.work += 10
+        self.work += 10 * _ROW_WORK
 
     def _change_boards(self, position: int, event: Event, refill: "Refill | None") -> None:
         if isinstance(event, BoardDeleted):

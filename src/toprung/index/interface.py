@@ -21,7 +21,7 @@ Cells = Annotated[NDArray[np.void], records(CELL)]
 
 
 class Order(Protocol):
-    """The keys of one ranking. Every query is written in terms of these six reads, whose columns it may change."""
+    """The keys of one ranking. Every query is written in terms of these seven reads, whose columns it may change."""
 
     def __len__(self) -> int: ...
 
@@ -30,6 +30,9 @@ class Order(Protocol):
 
     def find_many(self, player_ids: Sequence[str]) -> tuple[Ints, Ints, Ints]:
         """`find` for each id, as three columns."""
+
+    def keys(self, player_ids: Sequence[str]) -> tuple[Ints, Ints]:
+        """`find_many` without the places, which cost more than the keys."""
 
     def count_before(self, major: int, minor: int, player_id: str | None) -> int:
         """How many keys sort before this one. No id sorts before None."""

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 _HEAD = struct.Struct("<QQ")
 _FRAME_BYTES = 1 << 20
-_SYNC_BYTES = 8 << 20  # synced in small steps, so that the log's own syncs never queue behind gigabytes
+_SYNC_BYTES = 1 << 20  # the log's own syncs queue behind ours, so ours are small
 
 
 class Damaged(Exception):

@@ -33,10 +33,16 @@ class MemoryOrder:
         return kernels.find(self._address, player_id.encode())
 
     def find_many(self, player_ids: Sequence[str]) -> tuple[Ints, Ints, Ints]:
-        columns = np.empty((3, len(player_ids)), np.int64)
-        found = columns[0], columns[1], columns[2]
-        kernels.find_many(self._address, self._index.roster.find_many(player_ids), *found)
-        return found
+        places = np.empty(len(player_ids), _INT)
+        return places, *self._keys(player_ids, places)
+
+    def keys(self, player_ids: Sequence[str]) -> tuple[Ints, Ints]:
+        return self._keys(player_ids, np.empty(0, _INT))
+
+    def _keys(self, player_ids: Sequence[str], places: Ints) -> tuple[Ints, Ints]:
+        majors, minors = np.empty(len(player_ids), _INT), np.empty(len(player_ids), _INT)
+        kernels.find_many(self._address, self._index.roster.find_many(player_ids), places, majors, minors)
+        return majors, minors
 
     def count_before(self, major: int, minor: int, player_id: str | None) -> int:
         player = NOBODY if player_id is None else self._index.roster.find(player_id)

@@ -23,31 +23,37 @@ def _prefetch_leaf(ranking: int, player: int) -> None:
 
 
 @inner
-def _find(ranking: int, player: int) -> tuple[int, int, int]:
+def _find(ranking: int, player: int, with_place: bool) -> tuple[int, int, int]:
     leaf = locator.leaf_of(ranking, player)
     if not leaf:
         return UNPLACED, 0, ABSENT
     slot = tree.slot_of(leaf, player)
-    return tree.place_of(leaf, slot), entry(leaf, slot).major, entry(leaf, slot).minor
+    return tree.place_of(leaf, slot) if with_place else UNPLACED, entry(leaf, slot).major, entry(leaf, slot).minor
 
 
 @kernel()
 def find(ranking: int, player_id: bytes) -> tuple[int, int, int]:
     player = find_id(Heap(Tree(ranking).heap).roster, player_id)
     _prefetch_leaf(ranking, player)
-    return _find(ranking, player)
+    return _find(ranking, player, True)
 
 
 @kernel()
 def find_many(ranking: int, players: Ints, places: Ints, majors: Ints, minors: Ints) -> None:
-    last = len(players) - 1
-    for i in range(len(players)):
+    """Fill the columns. `places` may be empty, to save the walks up."""
+    last, with_places = len(players) - 1, len(places) > 0
+    for i in range(-3 * _AHEAD if last >= 0 else 0, len(players)):
         prefetch(locator.home(ranking, players[min(i + 3 * _AHEAD, last)]))
-        _prefetch_leaf(ranking, players[min(i + 2 * _AHEAD, last)])
-        leaf = locator.leaf_of(ranking, players[min(i + _AHEAD, last)])
-        if leaf and Node(leaf).parent:
-            prefetch_node(Node(leaf).parent, ENTRY_BYTES, Node(leaf).room * 3 // 4)
-        places[i], majors[i], minors[i] = _find(ranking, players[i])
+        if 0 <= i + 2 * _AHEAD <= last:
+            _prefetch_leaf(ranking, players[i + 2 * _AHEAD])
+        if with_places and 0 <= i + _AHEAD <= last:
+            leaf = locator.leaf_of(ranking, players[i + _AHEAD])
+            if leaf and Node(leaf).parent:
+                prefetch_node(Node(leaf).parent, ENTRY_BYTES, Node(leaf).room * 3 // 4)
+        if i >= 0:
+            place, majors[i], minors[i] = _find(ranking, players[i], with_places)
+            if with_places:
+                places[i] = place
 
 
 @kernel()
@@ -82,11 +88,7 @@ def look_up(heap: int, cells: Cells) -> None:
         later, next_up, cell = cells[min(i + 4 * _AHEAD, last)], cells[min(i + 2 * _AHEAD, last)], cells[i]
         prefetch(locator.home(tree_at(heap, later.ranking), later.player))
         _prefetch_leaf(tree_at(heap, next_up.ranking), next_up.player)
-        cell.major, cell.minor = 0, ABSENT
-        leaf = locator.leaf_of(tree_at(heap, cell.ranking), cell.player)
-        if leaf:
-            key = entry(leaf, tree.slot_of(leaf, cell.player))
-            cell.major, cell.minor = key.major, key.minor
+        _, cell.major, cell.minor = _find(tree_at(heap, cell.ranking), cell.player, False)
 
 
 @inner
