@@ -11,7 +11,6 @@ import os
 import threading
 from pathlib import Path
 
-import numpy as np
 from msgspec import Struct
 
 from toprung.directory import Directory
@@ -19,7 +18,7 @@ from toprung.engine.live import LiveBoard
 from toprung.engine.options import Options
 from toprung.engine.projection import Projection
 from toprung.engine.writer import Writer
-from toprung.index.interface import CELL, Cells
+from toprung.index.interface import CELL
 from toprung.index.memory.index import MemoryIndex, MemoryOrder
 from toprung.log.database import Database
 from toprung.log.sqlite import Cut, SqliteLog
@@ -157,14 +156,13 @@ class Checkpointer:
             file.write_value([_saved(*board) for board in boards[start : start + _BOARDS_A_FRAME]])
         file.write_value([])
         log.save(file, cut)
-        for cells in journal:
-            if len(cells):
-                file.write(cells.view(np.uint8).tobytes())
+        for cells in filter(None, journal):
+            file.write(cells)
         file.write(b"")
         file.sync()
         return work
 
-    def _take_cut(self) -> tuple[list[Cells], Cut, int, int, list["_Snapshot"]]:
+    def _take_cut(self) -> tuple[list[bytes], Cut, int, int, list["_Snapshot"]]:
         projection = self._projection
         journal = projection.index.end_journal()
         projection.check_running()

@@ -6,15 +6,17 @@
 `moved` says that a sum has had a non-zero result. With it, every operator gives the same key in any order of arrival.
 """
 
+from array import array
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from toprung.index.interface import ABSENT, Cells
+from toprung.index.interface import ABSENT, CELL, Cells
 from toprung.model.boards import Board
 from toprung.model.scores import HIGHEST, LOWEST
 from toprung.native.hashing import earlier_repeats
-from toprung.native.jit import Flags, Ints, inner, kernel
+from toprung.native.jit import Ints, inner, kernel
 
 _BEST, _SUM, _LATEST = range(3)
 
@@ -73,32 +75,65 @@ def _step(rule: Ints, major: int, minor: int, score: int, time: int) -> tuple[in
     return (new_major, new_minor, True) if replaces else (major, minor, True)
 
 
+# A plan tells what a run of results feeds. For each result in turn: its Rule, a count, and that many rankings.
+_COUNT, _RANKINGS = 3, 4
+
+
+def plan_for(rule: Rule, rankings: list[int]) -> bytes:
+    """One result's part of a plan, packed so that a batch's are quick to join."""
+    return array("q", [*rule, len(rankings), *rankings]).tobytes()
+
+
 @kernel()
-def _fold(
-    cells: Cells, rules: Ints, earlier: Ints, ends: Ints, scores: Ints, times: Ints, changed: Flags, counted: Flags
-) -> None:
-    start = 0
-    for result in range(len(ends)):
-        fits = True
-        for i in range(start, ends[result]):
+def _lay_out(plan: Ints, players: Ints, cells: Cells, names: Ints) -> None:
+    at = i = 0
+    for player in players:
+        for ranking in plan[at + _RANKINGS : at + _RANKINGS + plan[at + _COUNT]]:
+            cells[i].ranking, cells[i].player, names[i] = ranking, player, ranking << 32 | player
+            i += 1
+        at += _RANKINGS + plan[at + _COUNT]
+
+
+@kernel()
+def _fold(plan: Ints, cells: Cells, earlier: Ints, scores: Ints, times: Ints, changes: Cells, ends: Ints) -> int:
+    at = start = changed = overflows = 0
+    for result in range(len(scores)):
+        rule, stop, fits = plan[at : at + _COUNT], start + plan[at + _COUNT], True
+        for i in range(start, stop):
             if earlier[i] >= 0:
                 cells[i].major, cells[i].minor = cells[earlier[i]].major, cells[earlier[i]].minor
-            fits &= _step(rules[3 * i : 3 * i + 3], cells[i].major, cells[i].minor, scores[result], times[result])[2]
-        for i in range(start, ends[result] if fits else start):
-            cell = cells[i]
-            major, minor, _ = _step(rules[3 * i : 3 * i + 3], cell.major, cell.minor, scores[result], times[result])
-            changed[i] = major != cell.major or minor != cell.minor
-            cell.major, cell.minor = major, minor
-        counted[result], start = fits, ends[result]
+            fits &= _step(rule, cells[i].major, cells[i].minor, scores[result], times[result])[2]
+        for cell in cells[start : stop if fits else start]:
+            major, minor, _ = _step(rule, cell.major, cell.minor, scores[result], times[result])
+            if major != cell.major or minor != cell.minor:
+                cell.major, cell.minor = major, minor
+                changes[changed] = cell
+                changed += 1
+        ends[result] = changed if fits else ~changed
+        at, start, overflows = at + _RANKINGS + stop - start, stop, overflows + (not fits)
+    return overflows
 
 
-def fold(cells: Cells, rules: Ints, ends: Ints, scores: Ints, times: Ints) -> tuple[Cells, Flags]:
-    """Apply results, in order, to the standings they feed. Return the cells that changed, and which results counted.
+class Folded(NamedTuple):
+    changes: Cells  # the keys to set, in order
+    ends: Ints  # for each result, how many of the changes come from it and those before
+    standings: int  # how many were looked at
+    overflows: list[int]  # the results that would overflow one total, and so count in none
 
-    `cells` holds those standings as they were before the batch, each result's up to its index in `ends`; `rules` has
-    a Rule for each cell. A result that would overflow one total counts in none.
+
+def fold(plan: bytes, players: Ints, scores: Ints, times: Ints, look_up: Callable[[Cells], None]) -> Folded:
+    """Apply results, in order, to the standings that `look_up` fills in.
+
+    It is all kernels, as NumPy would give up the GIL at each step and then wait to get it back.
     """
-    changed, counted = np.zeros(len(cells), np.bool_), np.empty(len(ends), np.bool_)
-    earlier = earlier_repeats(cells.view(np.int64)[::3].copy())  # the first word is ranking and player together
-    _fold(cells, rules, earlier, ends, scores, times, changed, counted)
-    return cells.compress(changed), counted
+    words = np.frombuffer(bytearray(plan), np.int64)
+    count = len(words) - _RANKINGS * len(players)
+    cells, changes = np.empty(count, CELL), np.empty(count, CELL)
+    names, ends = np.empty(count, np.int64), np.empty_like(players)
+    _lay_out(words, players, cells, names)
+    look_up(cells)
+    overflows = []
+    if _fold(words, cells, earlier_repeats(names), scores, times, changes, ends):
+        overflows = (ends < 0).nonzero()[0].tolist()
+        ends[overflows] = ~ends[overflows]
+    return Folded(changes, ends, count, overflows)

@@ -5,15 +5,12 @@ Only the writer changes it. Readers hold `index.lock`, and always see the effect
 
 import bisect
 import logging
-from array import array
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import NoReturn
 
-import numpy as np
-
-from toprung.engine.fold import fold
+from toprung.engine.fold import fold, plan_for
 from toprung.engine.live import LiveBoard
-from toprung.index.interface import CELL
 from toprung.index.memory import MemoryIndex
 from toprung.log.records import Batch, BoardDeleted, Event
 from toprung.log.sqlite import READ_STEP, SqliteLog
@@ -23,7 +20,8 @@ from toprung.model.times import SECOND
 
 OVERFLOW = "overflow"
 _ROW_WORK = 4  # replaying a row takes as long as setting this many keys
-_SLICE = 256  # results applied in one hold of the lock; their leaves also stay cached from look-up to put
+_FOLD_STEP = 2048  # results whose leaves stay in the processor's cache from look-up to put
+_PUT_STEP = 512  # results set in one hold of the lock
 
 
 class Projection:
@@ -74,41 +72,34 @@ class Projection:
         return uncounted
 
     def count(self, batch: Batch, boards: Mapping[int, LiveBoard]) -> list[int]:
-        seconds: list[int | None] = (batch.times // SECOND).tolist()
-        if any(batch.timeless):
-            seconds = [None if timeless else second for timeless, second in zip(batch.timeless, seconds, strict=True)]
+        seconds = [
+            None if timeless else time // SECOND
+            for timeless, time in zip(batch.timeless, batch.times.tolist(), strict=True)
+        ]
         kinds = list(zip(batch.boards, seconds, batch.attributes, strict=True))
-        targets = {kind: self._targets(boards[kind[0]], kind[1], kind[2]) for kind in dict.fromkeys(kinds)}
-        plans = [targets[kind] for kind in kinds]
+        plans = {kind: self._plan(boards[kind[0]], kind[1], kind[2]) for kind in dict.fromkeys(kinds)}
         uncounted = []
-        for start in range(0, len(plans), _SLICE):
-            part = slice(start, start + _SLICE)
-            plan = np.frombuffer(b"".join(plans[part]), np.int64).reshape(-1, 4)
-            counts = np.fromiter(map(len, plans[part]), np.int64) // plan.strides[0]
-            cells = np.empty(len(plan), CELL)
-            cells["ranking"], cells["player"] = plan[:, 0], batch.players[part].repeat(counts)
-            self.index.look_up(cells)
-            changed, counted = fold(
-                cells, plan[:, 1:].flatten(), counts.cumsum(), batch.scores[part], batch.times[part]
-            )
-            with self.index.lock:
-                self.index.put(changed)
-                self.version += 1
-            self.work += _ROW_WORK * len(counts) + len(cells)
-            if not counted.all():
-                uncounted += batch.positions[part][~counted].tolist()
+        for start in range(0, len(kinds), _FOLD_STEP):
+            part = slice(start, start + _FOLD_STEP)
+            plan = b"".join(map(plans.__getitem__, kinds[part]))
+            folded = fold(plan, batch.players[part], batch.scores[part], batch.times[part], self.index.look_up)
+            for first, stop in pairwise([0, *folded.ends[::-_PUT_STEP].tolist()[::-1]]):
+                with self.index.lock:
+                    self.index.put(folded.changes[first:stop])
+                    self.version += 1
+            self.work += _ROW_WORK * len(folded.ends) + folded.standings
+            uncounted += [int(batch.positions[start + i]) for i in folded.overflows]
         if uncounted:
             self.log.flag(uncounted, OVERFLOW)
         return uncounted
 
-    def _targets(self, live: LiveBoard, second: int | None, attributes: str | None) -> bytes:
-        """(ranking, *rule) for each ranking that a result feeds, packed so that a batch's are quick to join."""
-        live.has_results, words = True, array("q")
-        for name in live.fed_by(second, attributes):
+    def _plan(self, live: LiveBoard, second: int | None, attributes: str | None) -> bytes:
+        live.has_results = True
+        names = live.fed_by(second, attributes)
+        for name in names:
             if name not in live.orders:
                 live.add(name, self.index.create())
-            words.extend((live.orders[name].number, *live.rule))
-        return words.tobytes()
+        return plan_for(live.rule, [live.orders[name].number for name in names])
 
     def apply_event(self, position: int, event: Event, refill: "Refill | None" = None) -> None:
         """Apply a board change. One that needs new rankings builds them now, unless a refill has them ready."""

@@ -23,7 +23,8 @@ R = TypeVar("R")
 # should call to get the answers.
 Handler = Callable[[list[T]], Sequence[R] | Callable[[], Sequence[R]] | None]
 
-_GROUP_WEIGHT = 2000  # a larger commit would save little, and keep its first request waiting
+# Small groups keep both threads and the clients busy at once. A backlog, as from a slow disk, calls for larger ones.
+_SMALL_GROUP, _LARGE_GROUP = 1000, 10_000
 
 
 class _Job(Struct, gc=False):
@@ -109,8 +110,8 @@ class Writer:
 
     def _take(self) -> dict[Handler[Any, Any], list[_Job]]:
         groups: dict[Handler[Any, Any], list[_Job]] = {}
-        weight = 0
-        while not groups or (weight < _GROUP_WEIGHT and not self._jobs.empty()):
+        weight, enough = 0, min(max((self._weight_in - self._weight_out) // 3, _SMALL_GROUP), _LARGE_GROUP)
+        while not groups or (weight < enough and not self._jobs.empty()):
             if (job := self._jobs.get()) is None:
                 self._jobs.put(None)
                 break

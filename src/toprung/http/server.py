@@ -26,7 +26,7 @@ from toprung.http.tokens import Tokens, TokenSettings
 from toprung.model.errors import Invalid, ToprungError
 
 _ADMIN_KEY_BYTES = 16
-_GIL_SECONDS = 0.001  # how long one thread may keep the others waiting
+_GIL_SECONDS = 0.0005  # how long one thread may keep the others waiting
 
 
 @dataclass(frozen=True)

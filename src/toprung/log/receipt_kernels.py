@@ -54,7 +54,7 @@ def insert(address: int, size: int, first: int, stop: int, positions: Ints, hash
     return len(positions)
 
 
-@kernel()
+@kernel(nogil=True)  # an old table may have to come from the disk
 def search(tables: Ints, hashes: Ints, heads: Ints, found: Ints) -> int:
     """Count matching receipts, and write as many as fit. `tables` holds (address, size, first position) for each."""
     count = 0

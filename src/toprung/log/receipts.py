@@ -85,7 +85,7 @@ class Receipts:
     def _open(self, position: int, now: int) -> None:
         """Size a new generation by the recent traffic, so that a search meets few of them at any rate."""
         recent = sum(position - g.first for g in self._since(now - RETRY_WINDOW)[:1])
-        slots = min(max(1 << recent.bit_length() >> 1, self._fewest_slots), _MOST_SLOTS)
+        slots = min(max(1 << recent.bit_length(), self._fewest_slots), _MOST_SLOTS)
         self._tables[position] = _Table(reserve(np.uint32, slots))
         self.generations.append(Generation(position, slots, now))
 

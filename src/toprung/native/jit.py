@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 F = TypeVar("F", bound=Callable[..., Any])
 
 Ints = Annotated[NDArray[np.int64], types.int64[::1]]
-Flags = Annotated[NDArray[np.bool_], types.boolean[::1]]
 Buffer = Annotated[NDArray[np.uint8], types.uint8[::1]]
 
 _PLAIN = {int: types.int64, bool: types.boolean, bytes: numba.typeof(b"")}

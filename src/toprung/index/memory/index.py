@@ -78,7 +78,7 @@ class MemoryIndex:
         self.rankings = 0
         self._work = np.empty(3 * _GROUP, np.int64)
         self._spare: list[int] = []
-        self._journal: list[Cells] | None = None
+        self._journal: list[bytes] | None = None
 
     def __len__(self) -> int:
         """The number of keys in all rankings. O(rankings)."""
@@ -110,7 +110,7 @@ class MemoryIndex:
         with self.lock:
             kernels.put(self._address, cells, self._work)
         if self._journal is not None:
-            self._journal.append(cells)
+            self._journal.append(cells.tobytes())
 
     def _check_room(self) -> None:
         if self._head["used"] > len(self._heap) * 0.95:
@@ -122,7 +122,7 @@ class MemoryIndex:
     def start_journal(self) -> None:
         self._journal = []
 
-    def end_journal(self) -> list[Cells]:
+    def end_journal(self) -> list[bytes]:
         journal, self._journal = self._journal, None
         return journal or []
 
