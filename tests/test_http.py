@@ -1,11 +1,15 @@
 import json
 import re
+import socket
+from contextlib import ExitStack
 from decimal import Decimal
 from urllib.parse import quote
 
 import pytest
 from openapi_spec_validator import OpenAPIV31SpecValidator
-from support import token, unique
+from support import ADMIN_KEY, token, unique, until
+
+from toprung.model import limits
 
 
 def result(board, player="a", score=1, **more):
@@ -115,6 +119,7 @@ def test_put_keeps_the_settings_that_it_omits(server):
         ("GET /leaderboards/global/at?percentile=nan", None, 422, "0 to 100"),
         ("GET /leaderboards/global/at?score=snan", None, 422, "finite"),
         ("GET /leaderboards/global/players/a%00", None, 422, "control"),
+        ("PUT /players/%ff", {"name": "x"}, 422, "UTF-8"),
         ("GET /leaderboards/nope/top", None, 404, "no leaderboard"),
         ("GET /nope", None, 404, "/docs"),
         ("GET /scores", None, 405, "POST"),
@@ -131,6 +136,43 @@ def test_refusals_are_problem_documents_that_name_the_cause(server, call, body, 
 def test_a_body_may_come_in_chunks(server):
     text = json.dumps(result(server.board())).encode()
     assert server.call("POST", "/scores", iter([text[:9], text[9:]])) == {"status": "accepted"}
+
+
+def raw_post(server, body, length):
+    connection = socket.create_connection(("127.0.0.1", server.port), timeout=20)
+    head = f"POST /scores/batch HTTP/1.1\r\nauthorization: Bearer {ADMIN_KEY}\r\ncontent-length: {length}\r\n\r\n"
+    connection.sendall(head.encode() + body)
+    return connection
+
+
+def test_clients_that_hang_up_harm_nobody(server):
+    board = server.board()
+    for size in 1, 100, 1000:
+        body = json.dumps({"results": [result(board) for _ in range(size)]}).encode()
+        for sent in body, body[:-5]:
+            raw_post(server, sent, len(body)).close()
+    assert server.call("POST", "/scores", result(board, "b", 2), wait="true")["standings"][0]["rank"] == 1
+    assert "Traceback" not in server.output.read_text()
+
+
+def test_large_bodies_share_a_budget(server):
+    body = json.dumps({"results": [result(server.board())] * 100})
+    with ExitStack() as stalled:
+        for _ in range(limits.BODY_BYTES_IN_FLIGHT // limits.BATCH_BODY_BYTES):
+            stalled.enter_context(raw_post(server, b"{", limits.BATCH_BODY_BYTES))
+        until(lambda: server.request("POST", "/scores/batch", body).headers.get("retry-after"), seconds=10)
+        assert server.request("POST", "/scores", result(server.board())).status_code == 202
+    until(lambda: server.request("POST", "/scores/batch", body).status_code == 202, seconds=10)
+
+
+@pytest.mark.parametrize("header", ["authorization", "if-none-match", "content-type"])
+def test_a_header_that_is_not_text_is_no_fault_of_the_server(server, header):
+    assert server.client.get("/leaderboards/global/top", headers={header: b"Bearer \xff"}).status_code in (
+        200,
+        400,
+        401,
+    )
+    assert server.status("/readyz") == 200
 
 
 def test_an_etag_holds_until_the_page_changes(server):

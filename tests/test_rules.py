@@ -232,6 +232,14 @@ def test_a_board_made_again_remembers_nothing(store):
     assert [board.id for board in store.t.boards().leaderboards] == ["b"]
 
 
+def test_a_period_that_would_overflow_a_total_cannot_be_added(store):
+    store.t.put_board("b", operator="sum", periods=["all"])
+    play(store.t, "b", ("a", -5, "2026-01-01T00:00:00Z"), ("a", HIGHEST), ("a", 1))
+    with pytest.raises(Conflict, match="overflow"):
+        store.t.put_board("b", periods=["all", "daily"])
+    assert pairs(store.t.ranking("b").top()) == pairs(store.reopen().ranking("b").top()) == [("a", HIGHEST - 4)]
+
+
 def test_the_number_of_segment_values_is_limited(t, monkeypatch):
     monkeypatch.setattr(limits, "SEGMENT_VALUES", 2)
     t.put_board("b", segments=["country"])

@@ -59,7 +59,7 @@ class Admission:
         return Row(live.number, player, match, score, finished_at, stamp, result.timeless, attributes, metadata)
 
     def _time(self, finished_at: datetime) -> int:
-        if finished_at.tzinfo is None:
+        if finished_at.utcoffset() is None:
             raise Invalid(f"finished_at needs a UTC offset, as in {finished_at.isoformat()}Z")
         time = to_micros(finished_at)
         if time > self._latest:

@@ -14,7 +14,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from toprung.directory import Directory
-from toprung.engine.live import LiveBoard
+from toprung.engine.live import LiveBoard, Name
 from toprung.engine.options import Options
 from toprung.engine.projection import Projection
 from toprung.engine.writer import Writer
@@ -37,7 +37,11 @@ class _SavedBoard(Struct, array_like=True, gc=False):
     number: int
     board: Board
     has_results: bool
-    rankings: list[tuple[str, str | None, int]]
+    rankings: list[tuple[Name, int]]
+
+    @classmethod
+    def of(cls, live: LiveBoard) -> "_SavedBoard":
+        return cls(live.number, live.board, live.has_results, [(name, it.number) for name, it in live.orders.items()])
 
 
 def restore(directory: Directory, database: Database, options: Options) -> Projection:
@@ -81,8 +85,8 @@ def _load(path: Path, projection: Projection) -> None:
             for saved in boards:
                 live = LiveBoard(saved.number, saved.board)
                 live.has_results = saved.has_results
-                for period, segment, number in saved.rankings:
-                    live.add((period, segment), MemoryOrder(index, number))
+                for name, number in saved.rankings:
+                    live.add(name, MemoryOrder(index, number))
                 projection.install(live)
         log.load(file)  # first, as it tells whether the log knows every player in the journal
         for cells in file.read_pieces(CELL):
@@ -153,7 +157,7 @@ class Checkpointer:
             journal, cut, work, rankings, boards = writer.call(self._take_cut)
         file.write_value((cut.position, rankings))
         for start in range(0, len(boards), _BOARDS_A_FRAME):
-            file.write_value([_saved(*board) for board in boards[start : start + _BOARDS_A_FRAME]])
+            file.write_value(boards[start : start + _BOARDS_A_FRAME])
         file.write_value([])
         log.save(file, cut)
         for cells in filter(None, journal):
@@ -162,23 +166,12 @@ class Checkpointer:
         file.sync()
         return work
 
-    def _take_cut(self) -> tuple[list[bytes], Cut, int, int, list["_Snapshot"]]:
+    def _take_cut(self) -> tuple[list[bytes], Cut, int, int, list[_SavedBoard]]:
         projection = self._projection
         journal = projection.index.end_journal()
         projection.check_running()
-        boards = [
-            (live.number, live.board, live.has_results, live.orders.copy()) for live in projection.boards.values()
-        ]
+        boards = [_SavedBoard.of(live) for live in projection.boards.values()]
         return journal, projection.log.cut(), projection.work, projection.index.rankings, boards
-
-
-_Snapshot = tuple[int, Board, bool, dict[tuple[str, str | None], MemoryOrder]]
-
-
-def _saved(
-    number: int, board: Board, has_results: bool, orders: dict[tuple[str, str | None], MemoryOrder]
-) -> _SavedBoard:
-    return _SavedBoard(number, board, has_results, [(*name, order.number) for name, order in orders.items()])
 
 
 def _remove(path: Path) -> None:

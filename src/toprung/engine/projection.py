@@ -15,7 +15,7 @@ from toprung.index.memory import MemoryIndex
 from toprung.log.records import Batch, BoardDeleted, Event
 from toprung.log.sqlite import READ_STEP, SqliteLog
 from toprung.model.boards import Board
-from toprung.model.errors import NotFound, Unavailable, shown
+from toprung.model.errors import Conflict, NotFound, Unavailable, shown
 from toprung.model.times import SECOND
 
 OVERFLOW = "overflow"
@@ -64,7 +64,8 @@ class Projection:
         """Count new results, and return the positions of those that would overflow a total."""
         self.check_running()
         try:
-            uncounted = self.count(batch, self.by_number)
+            if uncounted := self.count(batch, self.by_number):
+                self.log.flag(uncounted, OVERFLOW)
         except Exception as error:
             self.stop(error)
         if len(batch.positions):
@@ -72,6 +73,7 @@ class Projection:
         return uncounted
 
     def count(self, batch: Batch, boards: Mapping[int, LiveBoard]) -> list[int]:
+        """Fold results into the rankings of `boards`, and return the positions of those that do not fit."""
         seconds = [
             None if timeless else time // SECOND
             for timeless, time in zip(batch.timeless, batch.times.tolist(), strict=True)
@@ -89,8 +91,6 @@ class Projection:
                     self.version += 1
             self.work += _ROW_WORK * len(folded.ends) + folded.standings
             uncounted += [int(batch.positions[start + i]) for i in folded.overflows]
-        if uncounted:
-            self.log.flag(uncounted, OVERFLOW)
         return uncounted
 
     def _plan(self, live: LiveBoard, second: int | None, attributes: str | None) -> bytes:
@@ -165,5 +165,6 @@ class Refill:
         """Take one step towards the log position `stop`, and say whether everything before it is counted."""
         start, self._next = self._next, min(self._next + READ_STEP, stop)
         batch = self._projection.log.counted(start, self._next, self.live.number)
-        self._projection.count(batch, {self.live.number: self.live})
+        if self._projection.count(batch, {self.live.number: self.live}):
+            raise Conflict("these settings would overflow a player's total in a new ranking")
         return self._next == stop

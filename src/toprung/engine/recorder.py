@@ -1,6 +1,6 @@
 """The way of results through the writer: admit, commit, project, answer."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from msgspec import structs
@@ -14,6 +14,7 @@ from toprung.log.records import Batch, Row
 from toprung.model.errors import Conflict, ToprungError
 from toprung.model.results import ACCEPTED, DUPLICATE, Move, Outcome, Result, Submission, Verdict
 from toprung.model.scores import from_units
+from toprung.model.text import as_text
 from toprung.model.times import SECOND
 
 Answers = list[list[Verdict]]
@@ -27,15 +28,18 @@ class Recorder:
     def __init__(self, projection: Projection, clock: Callable[[], int], settle: Callable[[], None]) -> None:
         self._projection, self._clock, self._settle = projection, clock, settle
 
-    def record(self, submissions: list[Submission]) -> Answers | Callable[[], Answers]:
+    def record(self, submissions: list[Submission]) -> Sequence[list[Verdict] | Exception] | Callable[[], Answers]:
         """The writer's handler for results."""
         is_reported = any(submission.report for submission in submissions)
         if not is_reported and sum(len(submission.results) for submission in submissions) >= _WORTH_HANDING_OVER:
             return self._commit(submissions)
         self._settle()
-        answers: Answers = []
+        answers: list[list[Verdict] | Exception] = []
         for run in _runs(submissions) if is_reported else [submissions]:
-            answers += self._commit(run)()
+            try:
+                answers += self._commit(run)()
+            except Exception as error:  # the runs before it are stored, and must be told so
+                answers += [error] * len(run)
         return answers
 
     def _commit(self, submissions: list[Submission]) -> Callable[[], Answers]:
@@ -112,7 +116,7 @@ def _runs(submissions: list[Submission]) -> Iterator[list[Submission]]:
     seen: set[str] = set()
     reported: set[str] = set()
     for submission in submissions:
-        players = {str(result.player_id) for result in submission.results if isinstance(result, Result)}
+        players = {as_text(result.player_id) for result in submission.results if isinstance(result, Result)}
         if not players.isdisjoint(seen if submission.report else reported):
             yield run
             run, seen, reported = [], set(), set()

@@ -117,7 +117,7 @@ class Toprung:
         return found
 
     def enqueue(self, submission: Submission, done: Callable[[list[Verdict] | Exception], object]) -> None:
-        """Record results without waiting. `done` is called on another thread and must not raise."""
+        """Record results without waiting. `done` is called on another thread."""
         self._writer.enqueue(self._recorder.record, submission, len(submission.results), done)
 
     # Reads
@@ -197,11 +197,10 @@ class Toprung:
 
     def set_name(self, player_id: str | int, name: str | None) -> Profile:
         """Set the name that the player's entries carry, or with None, remove it."""
-        profile = Profile(
-            checked_player(player_id), None if name is None else checked_text("name", name, limits.NAME_BYTES)
-        )
-        self._writer.ask(self._set_names, (profile.player_id, profile.name), 1)
-        return profile
+        player = checked_player(player_id)
+        name = None if name is None else checked_text("name", name, limits.NAME_BYTES)
+        self._writer.ask(self._set_names, (player, name), 1)
+        return Profile(player, name)
 
     def _set_names(self, names: list[tuple[str, str | None]]) -> None:
         self._social.set_names(names)

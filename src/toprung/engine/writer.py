@@ -4,6 +4,7 @@ A handler may leave the rest of its work to a second thread, the follower. That 
 projected while the next is admitted and synced.
 """
 
+import logging
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -21,7 +22,7 @@ R = TypeVar("R")
 
 # Takes requests of one kind. Returns an answer for each, or None if there is nothing to tell, or what the follower
 # should call to get the answers.
-Handler = Callable[[list[T]], Sequence[R] | Callable[[], Sequence[R]] | None]
+Handler = Callable[[list[T]], Sequence[R | Exception] | Callable[[], Sequence[R]] | None]
 
 # Small groups keep both threads and the clients busy at once. A backlog, as from a slow disk, calls for larger ones.
 _SMALL_GROUP, _LARGE_GROUP = 1000, 10_000
@@ -105,7 +106,10 @@ class Writer:
             self._following = self._follower.submit(self._answer, jobs, answers)
         else:
             for job, answer in zip(jobs, answers, strict=True):
-                job.done(answer)
+                try:
+                    job.done(answer)
+                except Exception:
+                    logging.getLogger("toprung").exception("an answer could not be delivered")
             self._after_each_group()
 
     def _take(self) -> dict[Handler[Any, Any], list[_Job]]:

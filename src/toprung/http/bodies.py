@@ -68,7 +68,7 @@ class Bodies:
 
 
 class _Upload:
-    """A body that arrives in pieces. Granian calls back on one thread, the same that calls `claim`."""
+    """A body that arrives in pieces."""
 
     def __init__(self, pieces: Pieces, limit: int, keep: bool = True) -> None:
         self._pieces, self._limit, self._keep = pieces, limit, keep
@@ -79,6 +79,9 @@ class _Upload:
 
     def start(self, resume: Resume[bytes]) -> None:
         self._resume = resume
+        self._ask()
+
+    def _ask(self) -> None:
         self._pieces.read(self._take, partial(_cut_short, self._end))
 
     def end_if_stalled(self) -> None:
@@ -94,7 +97,7 @@ class _Upload:
         elif is_last:
             self._end(b"".join(self._body))
         elif self._resume:
-            self.start(self._resume)
+            self._ask()
 
     def _end(self, outcome: bytes | Exception) -> None:
         resume, self._resume, self._body = self._resume, None, []

@@ -15,7 +15,7 @@ from shlex import quote
 from typing import Any, NoReturn
 
 from granian import Granian, rsgi
-from granian.constants import PyRuntimes
+from granian.constants import HTTPModes, PyRuntimes
 from granian.log import LogLevels
 from msgspec.structs import astuple
 
@@ -53,6 +53,7 @@ def serve(settings: Settings) -> None:
         port=settings.port,
         py_runtime=PyRuntimes.threading,
         blocking_threads=1,
+        http=HTTPModes.http1,
         websockets=False,
         backlog=4096,
         log_level=LogLevels.error,
@@ -93,13 +94,13 @@ class _Worker:
         _take_turns()
         try:
             directory = Directory(settings.data, settings.url)
+            is_new = not (directory.log if settings.admin_key else directory.path / ADMIN_KEY_FILE).exists()
             self._app = app_for(directory, settings.admin_key or directory.secret(ADMIN_KEY_FILE), settings.tokens)
         except (ToprungError, OSError) as error:
             _fail(error)
-        threading.Thread(target=self._load, args=[settings, directory], daemon=True).start()
+        threading.Thread(target=self._load, args=[settings, directory, is_new], daemon=True).start()
 
-    def _load(self, settings: Settings, directory: Directory) -> None:
-        is_new = not directory.log.exists()
+    def _load(self, settings: Settings, directory: Directory, is_new: bool) -> None:
         print(
             f"Loading {settings.data}." + (" The first start can take 20 s, to compile." if is_new else ""), flush=True
         )

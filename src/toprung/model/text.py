@@ -13,9 +13,13 @@ _ASCII_CONTROLS = bytes([*range(32), 127])
 _SLUG = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 
 
+def as_text(value: str | int) -> str:
+    """An integer stands for its digits."""
+    return str(Decimal(value)) if type(value) is int else cast(str, value)  # str alone refuses a huge integer
+
+
 def checked_text(name: str, value: str | int, limit: int = limits.ID_BYTES) -> str:
-    """Return `value` as text, an integer standing for its digits."""
-    text = str(Decimal(value)) if type(value) is int else value  # str alone refuses a huge integer
+    text = value if type(value) is str else as_text(value)
     if not isinstance(text, str):
         raise Invalid(f"{name} must be text or an integer, not {shown(value)}")
     if not text.isprintable() and _FORBIDDEN.search(text):
