@@ -119,6 +119,7 @@ def test_put_keeps_the_settings_that_it_omits(server):
         ("GET /leaderboards/global/at?percentile=nan", None, 422, "0 to 100"),
         ("GET /leaderboards/global/at?score=snan", None, 422, "finite"),
         ("GET /leaderboards/global/players/a%00", None, 422, "control"),
+        ("PUT /friends/%ff", {"friends": []}, 422, "UTF-8"),
         ("PUT /players/%ff", {"name": "x"}, 422, "UTF-8"),
         ("GET /leaderboards/nope/top", None, 404, "no leaderboard"),
         ("GET /nope", None, 404, "/docs"),

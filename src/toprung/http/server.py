@@ -101,9 +101,8 @@ class _Worker:
         threading.Thread(target=self._load, args=[settings, directory, is_new], daemon=True).start()
 
     def _load(self, settings: Settings, directory: Directory, is_new: bool) -> None:
-        print(
-            f"Loading {settings.data}." + (" The first start can take 20 s, to compile." if is_new else ""), flush=True
-        )
+        warning = " The first start can take 20 s, to compile." if is_new else ""
+        print(f"Loading {settings.data}.{warning}", flush=True)
         try:
             from toprung.engine.toprung import Toprung
 
@@ -127,12 +126,10 @@ class _Worker:
 
 
 def _first_steps(settings: Settings) -> str:
-    key_file = quote(str(settings.data / ADMIN_KEY_FILE))
-    key, where = (
-        ("$TOPRUNG_ADMIN_KEY", "")
-        if settings.admin_key
-        else (f"$(cat {key_file})", f"Your admin key is in {key_file}. ")
-    )
+    key, where = "$TOPRUNG_ADMIN_KEY", ""
+    if not settings.admin_key:
+        key_file = quote(str(settings.data / ADMIN_KEY_FILE))
+        key, where = f"$(cat {key_file})", f"Your admin key is in {key_file}. "
     return f"""
 {where}Submit a first score, then read it back:
 

@@ -75,10 +75,17 @@ async def submit_many(call: Call, query: Wait, body: Results) -> Reply:
     return Reply(200 if query.wait else 202, JSON, parse.encode(Outcomes(outcomes(verdicts))))
 
 
+def _intact(player: str) -> str:
+    """Granian replaces the bytes of a path that are not UTF-8, which would file two players under one id."""
+    if "\N{REPLACEMENT CHARACTER}" in player:
+        raise Invalid("the player id in the path must be percent-encoded UTF-8, without U+FFFD")
+    return player
+
+
 @route("PUT", "/friends/{player}", Role.WRITE, slow=True, body_limit=limits.LIST_BODY_BYTES)
 def set_friends(call: Call, player: str, body: Friends) -> Friends:
     """Replace a player's list of up to 10,000 friends. Friendship is one-way."""
-    return Friends([*call.t.set_friends(player, body.friends)])
+    return Friends([*call.t.set_friends(_intact(player), body.friends)])
 
 
 @route("GET", "/friends/{player}", Role.PLAYER)
@@ -91,7 +98,7 @@ def friends(call: Call, player: str) -> Friends:
 @route("PUT", "/players/{player}", Role.WRITE, slow=True)
 def set_profile(call: Call, player: str, body: Name) -> Profile:
     """Set the name that a player's entries carry."""
-    return call.t.set_name(player, body.name)
+    return call.t.set_name(_intact(player), body.name)
 
 
 @route("GET", "/players/{player}", Role.PLAYER)
