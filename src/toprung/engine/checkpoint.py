@@ -56,19 +56,19 @@ def restore(directory: Directory, database: Database, options: Options) -> Proje
     try:
         projection = empty()
         try:
-            if path.exists():
-                _load(path, projection)
+            position = _load(path, projection) if path.exists() else 0
         except (Damaged, OSError) as error:
             logging.getLogger("toprung").warning("discarding the checkpoint and replaying the whole log: %s", error)
             path.unlink()
-            projection = empty()
-        projection.catch_up()
+            projection, position = empty(), 0
+        projection.catch_up(position)
     except Unavailable as error:
         raise DataError(f"cannot load {directory.log}: {error}") from error
     return projection
 
 
-def _load(path: Path, projection: Projection) -> None:
+def _load(path: Path, projection: Projection) -> int:
+    """Fill a new projection, and return the log position that it then holds."""
     log, index = projection.log, projection.index
     with path.open("rb") as raw:
         file = FrameReader(raw)
@@ -79,7 +79,7 @@ def _load(path: Path, projection: Projection) -> None:
         index.roster.load(file)
         log.players.load()
         index.load(file)
-        projection.position, rankings = file.read_value(tuple[int, int])
+        position, rankings = file.read_value(tuple[int, int])
         index.extend_to(rankings)
         while boards := file.read_value(list[_SavedBoard]):
             for saved in boards:
@@ -92,6 +92,7 @@ def _load(path: Path, projection: Projection) -> None:
         for cells in file.read_pieces(CELL):
             index.put(cells)
     index.keep_only({order.number for live in projection.boards.values() for order in live.orders.values()})
+    return position
 
 
 class Checkpointer:

@@ -14,7 +14,7 @@ from toprung.log.social import Social
 from toprung.log.sqlite import SqliteLog
 from toprung.model.answers import Entry, History, PastResult, Standing
 from toprung.model.scores import HIGHEST, from_units
-from toprung.model.times import SECOND, from_micros, to_micros
+from toprung.model.times import from_micros, to_micros
 
 _Position = Annotated[int, Meta(ge=1, le=HIGHEST)]
 
@@ -55,7 +55,7 @@ class Details:
 
 def _metadata_behind(entry: Entry | Standing, rows: list[Stored], live: LiveBoard, name: Name) -> Any:
     """Of the results at `achieved_at`, take the one that made the standing; of several, the first by match id."""
-    rows = [r for r in rows if name in live.fed_by(None if r.timeless else r.finished_at // SECOND, r.attributes)]
+    rows = [row for row in rows if name in live.fed_by_row(row)]
     if live.board.operator != "sum":
         rows = [row for row in rows if from_units(row.score, live.board.decimals) == entry.score]
     elif entry.score:

@@ -7,8 +7,11 @@ import msgspec
 
 from toprung.engine.fold import Rule
 from toprung.index.memory.index import MemoryOrder
+from toprung.log.history import Stored
+from toprung.log.records import Row
 from toprung.model.boards import Board
 from toprung.model.periods import keys_at
+from toprung.model.times import SECOND
 
 # A ranking within its board: the period's key, and a segment such as "country:DE" or None.
 Name = tuple[str, str | None]
@@ -42,6 +45,9 @@ class LiveBoard:
             periods = [keys[kind] for kind in board.periods]
         segments = _segments(board.segments, attributes) if attributes and board.segments else (None,)
         return [(period, segment) for segment in segments for period in periods]
+
+    def fed_by_row(self, row: Row | Stored) -> list[Name]:
+        return self.fed_by(None if row.timeless else row.finished_at // SECOND, row.attributes)
 
 
 @lru_cache(maxsize=4096)

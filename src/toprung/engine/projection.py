@@ -1,4 +1,4 @@
-"""The projection: boards and their rankings, as a function of the log up to `position`.
+"""The projection: boards and their rankings, as a function of the log.
 
 Only the writer changes it. Readers hold `index.lock`, and always see the effect of a prefix of the log.
 """
@@ -30,7 +30,6 @@ class Projection:
         self.boards: dict[str, LiveBoard] = {}
         self.board_ids: list[str] = []  # sorted
         self.by_number: dict[int, LiveBoard] = {}
-        self.position = 0
         self.work = 0  # what a replay would cost, in keys set
         self.version = 0  # changes whenever a read could
         self.stopped: str | None = None  # why nothing can be answered any more
@@ -52,13 +51,13 @@ class Projection:
         except KeyError:
             raise NotFound(f"there is no leaderboard {shown(board_id)}") from None
 
-    def catch_up(self) -> None:
-        for entry in self.log.replay(self.position):
+    def catch_up(self, after: int) -> None:
+        """Apply the log from past the position that the projection already holds."""
+        for entry in self.log.replay(after):
             if isinstance(entry, Batch):
                 self.apply(entry)
             else:
                 self.apply_event(*entry)
-        self.position = self.log.position
 
     def apply(self, batch: Batch) -> list[int]:
         """Count new results, and return the positions of those that would overflow a total."""
@@ -68,8 +67,6 @@ class Projection:
                 self.log.flag(uncounted, OVERFLOW)
         except Exception as error:
             self.stop(error)
-        if len(batch.positions):
-            self.position = int(batch.positions[-1])
         return uncounted
 
     def count(self, batch: Batch, boards: Mapping[int, LiveBoard]) -> list[int]:
@@ -107,7 +104,6 @@ class Projection:
             self._change_boards(position, event, refill)
         except Exception as error:
             self.stop(error)
-        self.position = position
         self.work += 10 * _ROW_WORK
 
     def _change_boards(self, position: int, event: Event, refill: "Refill | None") -> None:

@@ -15,7 +15,6 @@ from toprung.model.errors import Conflict, ToprungError
 from toprung.model.results import ACCEPTED, DUPLICATE, Move, Outcome, Result, Submission, Verdict
 from toprung.model.scores import from_units
 from toprung.model.text import as_text
-from toprung.model.times import SECOND
 
 Answers = list[list[Verdict]]
 _Places = dict[Name, tuple[int, int] | None]  # a player's rank and major in some rankings
@@ -89,8 +88,7 @@ class Recorder:
 
     def _places(self, row: Row) -> _Places:
         live = self._projection.by_number[row.board]
-        names = live.fed_by(None if row.timeless else row.finished_at // SECOND, row.attributes)
-        return {name: _place(live, name, row.player_id) for name in names}
+        return {name: _place(live, name, row.player_id) for name in live.fed_by_row(row)}
 
     def _reported(self, outcome: Outcome, row: Row, before: _Places) -> Outcome:
         live, moves = self._projection.by_number[row.board], []

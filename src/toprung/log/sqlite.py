@@ -33,10 +33,8 @@ _RANGE = "results WHERE position >= ?1 AND position < ?2"
 _IDENTITIES = columns_of("position, board, player, match, received_at", _RANGE)
 _COUNTED = columns_of(
     "position, board, player, score, finished_at, timeless, attributes",
-    f"{_RANGE} AND (?3 IS NULL OR board = ?3) AND position NOT IN flags_here",
-)
-_COUNTED = (
-    f"WITH flags_here AS MATERIALIZED (SELECT position FROM flags WHERE position >= ?1 AND position < ?2) {_COUNTED}"
+    f"""{_RANGE} AND (?3 IS NULL OR board = ?3)
+    AND position NOT IN (SELECT position FROM flags WHERE position >= ?1 AND position < ?2)""",
 )
 _CANDIDATES = columns_of(
     "board, player, match, score",
