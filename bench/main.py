@@ -8,13 +8,14 @@ from pathlib import Path
 
 import mixed
 import peers
+import scale
 import shapes
 import standing
 from population import IDS, SCORES, Population
 from processes import Toprung
 from report import Report
 
-PARTS = ["peers", "rates", "mixed", "library", "shapes"]
+PARTS = ["peers", "rates", "mixed", "library", "shapes", "postgres", "redis"]
 
 
 def main():
@@ -34,10 +35,11 @@ def main():
     print(f"{args.players:,} players, {args.ids} ids, {args.scores} scores, Python {sys.version.split()[0]}")
     with tempfile.TemporaryDirectory(dir=args.folder) as name:
         folder = Path(name)
+        folder.chmod(0o711)  # PostgreSQL may run as another user
         # The peers go first and are gone before Toprung starts, so that each has the machine's memory to itself.
         sample = peers.measure(folder, people, args.seconds, report) if "peers" in args.only else people.sample()
         if {"rates", "mixed", "library"} & set(args.only):
-            with Toprung(folder / "data") as server:
+            with Toprung(folder) as server:
                 standing.load_and_restart(server, people, sample, report)
                 if "rates" in args.only:
                     standing.rates(server, people, args.seconds, report)
@@ -47,6 +49,8 @@ def main():
                 standing.library(folder / "data", people, report)
         if "shapes" in args.only:
             shapes.measure(folder, report)
+        if parts := {"postgres", "redis"} & set(args.only):
+            scale.measure(folder, people, sample, args.seconds, report, parts)
     if args.chart:
         report.chart(args.chart, f"{args.players:,} players")
 

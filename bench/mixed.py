@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 import aiohttp
 import uvloop
 from population import Population, batch
+from processes import memory
 from report import OURS, spread
 from workloads import BOARD, rank_batches
 
@@ -64,7 +65,7 @@ def _client(url, headers, make_requests, people, rate, go, stop):
     return uvloop.run(_send(url, headers, requests, rate, stop))
 
 
-def _run(server, people, loads, is_over, report):
+def at_fixed_rates(server, people, loads, is_over, report):
     """Each load is (name, its requests, items a second), and gets a process of its own."""
     stop, go = server.data.parent / "stop", time.time() + 5
     stop.unlink(missing_ok=True)
@@ -94,10 +95,12 @@ def measure(server, people, seconds, report):
         return elapsed > 4 * seconds and "0, 1, 0" in str([int(state) for state, _ in itertools.groupby(states)])
 
     report.heading("50,000 results/s and 2,000 reads/s at once, through a checkpoint; clients share the two cores")
-    _run(server, people, [writes, ("reads: neighbours and top pages", _reads, 2000)], saw_a_whole_checkpoint, report)
+    at_fixed_rates(
+        server, people, [writes, ("reads: neighbours and top pages", _reads, 2000)], saw_a_whole_checkpoint, report
+    )
     print(f"  a checkpoint was being written for {sum(states) / len(states):.0%} of it")
     report.heading("50,000 results/s and 500,000 batched ranks/s at once")
-    _run(
+    at_fixed_rates(
         server,
         people,
         [writes, ("ranks beside them, in batches of 1,000", _ranks, 500_000)],
@@ -120,11 +123,11 @@ async def _burst(server, bodies, report):
     async def iter_once(body):
         yield body
 
-    before = most = server.memory()
+    before = most = memory(server)
     async with _session(server.url, dict(server.client.headers)) as session:
         posts = asyncio.gather(*map(post, bodies))
         while not posts.done():
             await asyncio.sleep(0.2)
-            most = max(most, await asyncio.to_thread(server.memory))
+            most = max(most, await asyncio.to_thread(memory, server))
     report.add(OURS, "turned away with 503 and Retry-After", posts.result().count(503), "batches")
     report.add(OURS, "memory added at the peak", (most - before) / 1e6, "MB")

@@ -4,30 +4,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-import redis
 import workloads
-from processes import SERVER_CORE, HttpServer, Process, on_load_core
+from processes import SERVER_CORE, HttpServer, memory, on_load_core, pin
 from report import BARE, HAND_MADE
 from workloads import RANK, RANKS, RESULT, RESULTS, TOP
+
+from testbed import redis
 
 MEMORY, RESTART = "memory a player", "ready after kill -9"
 
 
-class Redis(Process):
-    def __init__(self, folder):
-        super().__init__()
-        self.folder = folder
-        self.client = redis.Redis("127.0.0.1", self.port, retry=None, socket_timeout=None)
-
-    def command(self):
-        return ["redis-server", "--bind", "127.0.0.1", "--port", self.port, "--save", "", "--dir", self.folder]
-
-    def is_ready(self):
-        try:
-            return self.client.ping()
-        except redis.ConnectionError:
-            return False
-
+class Redis(redis.Redis):
     def fill(self, keys, pairs):
         commands = "".join(f"ZADD {key} {score} {player}\r\n" for player, score in pairs for key in keys)
         subprocess.run(
@@ -43,12 +30,12 @@ class HandMade(HttpServer):
 
 def measure(folder, people, seconds, report):
     """Return Redis's answers for a sample of players, to check Toprung's against."""
-    with Redis(folder) as server:
+    with Redis(folder / "redis") as server:
         report.heading("Bare Redis: one sorted set, no HTTP, no disk")
-        empty = server.memory()
+        empty = memory(server)
         for step in people.steps():
             server.fill(["all"], zip(people.ids(step), people.scores(step).tolist(), strict=True))
-        report.add(BARE, MEMORY, (server.memory() - empty) / people.size, "bytes")
+        report.add(BARE, MEMORY, (memory(server) - empty) / people.size, "bytes")
         server.client.save()
         server.kill()
         report.add(BARE, RESTART, server.start(), "s")
@@ -59,13 +46,8 @@ def measure(folder, people, seconds, report):
         ]
 
         report.heading("Starlette and redis-py on that Redis")
-        with HandMade(REDIS_PORT=str(server.port)) as service:
-
-            def pin(*cores):
-                server.pin(*cores)
-                service.pin(*cores)
-
-            workloads.measure(HAND_MADE, service, pin, folder, people, seconds, report, scale=0.3)
+        with HandMade(folder / "handmade", REDIS_PORT=str(server.port)) as service:
+            workloads.measure(HAND_MADE, service, [server, service], folder, people, seconds, report, scale=0.3)
         server.client.flushall(asynchronous=True)
         _bare_rates(server, people, seconds, report)
     return sample
@@ -80,7 +62,7 @@ def _bare_rates(server, people, seconds, report):
     server.client.save()
     server.kill()
     server.start()
-    server.pin(SERVER_CORE)
+    pin([server], SERVER_CORE)
     member, pipelined = f"{stem}__rand_int__", ["-P", 100]
     for work, expected_rate, command in [
         (RANK, 60_000, ["zrevrank", "all", member]),

@@ -3,8 +3,6 @@
 import os
 import re
 import secrets
-import signal
-import socket
 import subprocess
 import sys
 import time
@@ -14,6 +12,8 @@ from pathlib import Path
 
 import httpx
 import jwt
+
+from testbed.daemon import Daemon
 
 SERVER_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
 KEY, JWT_SECRET = secrets.token_hex(24), secrets.token_hex(32)
@@ -30,57 +30,27 @@ def on_load_core(*command):
     return done.stdout
 
 
-class Process:
-    """A server with its children. Subclasses give `command()` and `is_ready()`."""
-
-    def __init__(self, **env):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
-        self._env = os.environ | env
-
-    def __enter__(self):
-        self.start_seconds = self.start()
-        return self
-
-    def __exit__(self, *_):
-        self.kill()
-
-    def start(self):
-        began, command = time.monotonic(), list(map(str, self.command()))
-        self._process = subprocess.Popen(command, env=self._env, stdout=subprocess.DEVNULL, start_new_session=True)
-        while not self.is_ready():
-            if self._process.poll() is not None:
-                sys.exit(f"{command[0]} did not start")
-            time.sleep(0.02)
-        return time.monotonic() - began
-
-    def kill(self):
-        pids = self._pids()
-        os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
-        while any(len(list(Path(f"/proc/{pid}/task").glob("*/fd/*"))) for pid in pids):
-            time.sleep(0.02)
-
-    def _pids(self):
-        children = Path(f"/proc/{self._process.pid}/task").glob("*/children")
-        return [self._process.pid, *(int(pid) for listing in children for pid in listing.read_text().split())]
-
-    def pin(self, *cores):
-        for pid in self._pids():
-            for thread in Path(f"/proc/{pid}/task").iterdir():
-                os.sched_setaffinity(int(thread.name), cores)
-
-    def memory(self):
-        rollups = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in self._pids())
-        return sum(int(re.search(r"Pss:\s+(\d+)", rollup)[1]) for rollup in rollups) * 1024
+def pin(servers, *cores):
+    for pid in (pid for server in servers for pid in server.pids()):
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            os.sched_setaffinity(int(thread.name), cores)
 
 
-class HttpServer(Process):
-    def __init__(self, **env):
-        super().__init__(**env)
-        self.url = f"http://127.0.0.1:{self.port}"
-        self.client = httpx.Client(base_url=self.url, headers={"authorization": f"Bearer {KEY}"}, timeout=120)
+def memory(server):
+    rollups = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in server.pids())
+    return sum(int(re.search(r"Pss:\s+(\d+)", rollup)[1]) for rollup in rollups) * 1024
+
+
+def cpu_seconds(*servers):
+    stats = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for it in servers for pid in it.pids())
+    return sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
+
+
+class HttpServer(Daemon):
+    def __init__(self, folder, **env):
+        super().__init__(folder)
+        self.env, self.url = os.environ | env, f"http://127.0.0.1:{self.port}"
+        self.client = httpx.Client(base_url=self.url, headers={"authorization": f"Bearer {KEY}"}, timeout=3600)
 
     def is_ready(self):
         try:
@@ -118,9 +88,9 @@ class HttpServer(Process):
 
 
 class Toprung(HttpServer):
-    def __init__(self, data, **env):
-        super().__init__(TOPRUNG_ADMIN_KEY=KEY, TOPRUNG_JWT_SECRET=JWT_SECRET, **env)
-        self.data = data
+    def __init__(self, folder, *options, **env):
+        super().__init__(folder, TOPRUNG_ADMIN_KEY=KEY, TOPRUNG_JWT_SECRET=JWT_SECRET, **env)
+        self.data, self._options = self.folder / "data", options
 
     def command(self):
-        return [sys.executable, "-m", "toprung", "serve", "--data", self.data, "--port", self.port]
+        return [sys.executable, "-m", "toprung", "serve", "--data", self.data, "--port", self.port, *self._options]

@@ -19,15 +19,17 @@ class Report:
 
     def add(self, who, work, value, unit, latency=None, against=None):
         """`latency` is (p50, p99, max) in seconds. `against` names the peers' work to compare with, if another."""
-        self._figures[who, work] = value
+        self._figures.setdefault((who, work), value)
         line = f"  {work:44} {value:14,.{0 if value >= 1000 else 2}f} {unit:10}"
         if latency is not None:
             line += " p50 {:.2f}, p99 {:.2f}, max {:.1f} ms ".format(*(1000 * seconds for seconds in latency))
         if who == OURS:
+            if (first := self._figures[who, work]) is not value and unit == "/s":
+                line += f" {value / first:.2f}x the first set-up;"
             for peer in BARE, HAND_MADE:
                 if theirs := self._figures.get((peer, against or work)):
                     line += f" {value / theirs:.2f}x {peer};"
-            if (HAND_MADE, work) in self._figures:
+            if (HAND_MADE, work) in self._figures and work not in self._over_http:
                 self._over_http.append(work)
         print(line.rstrip("; "), flush=True)
 

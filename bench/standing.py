@@ -6,7 +6,7 @@ from itertools import islice
 
 import workloads
 from peers import MEMORY, RESTART
-from processes import KEY
+from processes import KEY, memory
 from report import OURS
 from workloads import BOARD, RANKS
 
@@ -15,18 +15,22 @@ import toprung
 
 def load_and_restart(server, people, sample, report):
     report.heading("Toprung: everyone in the all-time ranking, and a fifth of them in the day, week and month too")
-    empty, began, batches = server.memory(), time.monotonic(), people.first_batches()
+    empty, began, batches = memory(server), time.monotonic(), people.first_batches()
     tenths = [server.post_batches(islice(batches, -(people.size // -10_000)))[0] for _ in range(10)]
     report.add(OURS, "time to load over HTTP", time.monotonic() - began, "s")
     report.add(OURS, "  its first tenth", tenths[0], "/s")
     report.add(OURS, "  its last tenth", tenths[-1], "/s")
-    report.add(OURS, "memory in all", server.memory() / 1e9, "GB")
-    report.add(OURS, f"{MEMORY}, with those periods", (server.memory() - empty) / people.size, "bytes", against=MEMORY)
+    report.add(OURS, "memory in all", memory(server) / 1e9, "GB")
+    report.add(OURS, f"{MEMORY}, with those periods", (memory(server) - empty) / people.size, "bytes", against=MEMORY)
     report.add(OURS, "log on disk, a result", (server.data / "log.sqlite").stat().st_size / people.size, "bytes")
     server.kill()
     report.add(OURS, RESTART, server.start(), "s")
-    report.add(OURS, "memory after that", server.memory() / 1e9, "GB")
+    report.add(OURS, "memory after that", memory(server) / 1e9, "GB")
 
+    check(server, people, sample)
+
+
+def check(server, people, sample):
     totals = [server.client.get(f"{BOARD}/top?period={period}").json()["total"] for period in ("all", "monthly")]
     assert totals == [people.size, len(people.active)], totals
     for player, score, better, tied in sample:
@@ -38,7 +42,7 @@ def load_and_restart(server, people, sample, report):
 def rates(server, people, seconds, report):
     report.heading("Toprung over HTTP, with credentials, every result synced to disk")
     folder = server.data.parent
-    workloads.measure(OURS, server, server.pin, folder, people, seconds, report)
+    workloads.measure(OURS, server, [server], folder, people, seconds, report)
     for name, offset in ("near the top", 100), ("half-way down", people.size // 2):
         pages = (("GET", f"{BOARD}/top?offset={offset + i}", KEY, "") for i in range(100_000))
         rate, latency = server.hammer(folder, pages, seconds)

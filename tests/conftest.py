@@ -1,4 +1,5 @@
 import os
+from contextlib import ExitStack
 
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")  # before Numba loads, and for every server that the tests start
 for variable in [name for name in os.environ if name.startswith("TOPRUNG_")]:
@@ -7,20 +8,45 @@ for variable in [name for name in os.environ if name.startswith("TOPRUNG_")]:
 import pytest
 from support import Server, Store
 
+from testbed.kafka import Kafka
+from testbed.postgres import Postgres
+from testbed.redis import Cluster, Redis
+
+SETUPS = ["embedded", "postgres", "redis", "cluster"]
+_SERVERS = {"postgres", "redis", "cluster", "kafka"}
+
 
 def pytest_addoption(parser):
-    parser.addoption("--all", action="store_true", help="also run the slow tests, and fail on any skip")
+    parser.addoption("--all", action="store_true", help="also run the tests that are slow or need servers")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: runs only with --all")
+    config.addinivalue_line("markers", "servers: needs PostgreSQL, Redis or Kafka, and runs only with --all")
+    config.addinivalue_line("markers", "setups(*names): the set-ups to run on, if not all")
 
 
+def pytest_generate_tests(metafunc):
+    if "setup" in metafunc.fixturenames:
+        marker = metafunc.definition.get_closest_marker("setups")
+        names = marker.args if marker else SETUPS
+        marked = [pytest.param(name, marks=[pytest.mark.servers] * (name != "embedded")) for name in names]
+        metafunc.parametrize("setup", marked)
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--all"):
-        for item in items:
-            if item.get_closest_marker("slow"):
-                item.add_marker(pytest.mark.skip(reason="runs with scripts/test --all"))
+    for item in items:
+        if _SERVERS & set(item.fixturenames):
+            item.add_marker(pytest.mark.servers)
+        if not config.getoption("--all") and any(map(item.get_closest_marker, ["slow", "servers"])):
+            item.add_marker(pytest.mark.skip(reason="runs with scripts/test --all"))
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if (skipped := terminalreporter.stats.get("skipped")) and not config.getoption("--all"):
+        left_out = f"{len(skipped)} tests that are slow or need PostgreSQL, Redis or Kafka"
+        terminalreporter.write_line(f"Left out {left_out}; scripts/test --all runs them.")
 
 
 def pytest_sessionfinish(session):
@@ -29,12 +55,50 @@ def pytest_sessionfinish(session):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres(max_connections=200) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def redis(tmp_path_factory):
+    with Redis(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster")) as servers:
+        yield servers
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    with Kafka(tmp_path_factory.mktemp("kafka")) as broker:
+        yield broker
+
+
+def new_services(request, setup):
+    """The settings of a new, empty installation."""
+    if setup == "embedded":
+        return {}
+    database = {"database": request.getfixturevalue("postgres").new_database()}
+    if setup == "postgres":
+        return database
+    return database | {"redis": request.getfixturevalue(setup).url, "shards": {"redis": 1, "cluster": 5}[setup]}
+
+
 @pytest.fixture
-def store(tmp_path):
-    """An engine with tiny inner sizes and a clock that the test sets."""
-    store = Store(tmp_path / "data")
-    yield store
-    store.t.close()
+def services(request, setup):
+    return new_services(request, setup)
+
+
+@pytest.fixture
+def store(tmp_path, services):
+    """An engine on each set-up, with tiny inner sizes and a clock that the test sets."""
+    with Store(tmp_path / "data", services) as store:
+        yield store
 
 
 @pytest.fixture
@@ -43,7 +107,17 @@ def t(store):
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
-    """One real server for many tests; each makes its own boards."""
-    with Server(tmp_path_factory.mktemp("server")) as server:
-        yield server
+def running_servers():
+    with ExitStack() as stack:
+        yield stack, {}
+
+
+@pytest.fixture
+def server(request, setup, running_servers, tmp_path_factory):
+    """One real server on each set-up for many tests; each makes its own boards."""
+    stack, servers = running_servers
+    if setup not in servers:
+        servers[setup] = stack.enter_context(
+            Server(tmp_path_factory.mktemp("server"), services=new_services(request, setup))
+        )
+    return servers[setup]

@@ -2,9 +2,6 @@
 
 import itertools
 import os
-import signal
-import socket
-import subprocess
 import sys
 import time
 from datetime import UTC, datetime
@@ -13,10 +10,12 @@ from decimal import Decimal
 import httpx
 import jwt
 
+from testbed.daemon import Daemon
 from toprung.directory import Directory
 from toprung.engine.options import Options
 from toprung.engine.toprung import Toprung
 from toprung.model.times import to_micros
+from toprung.services import Services
 
 NOW = datetime(2027, 1, 4, 12, tzinfo=UTC)
 ADMIN_KEY, JWT_SECRET = "admin-key-for-tests", "a-secret-for-tests-that-is-long-enough"
@@ -42,75 +41,63 @@ def play(t, board, *results, **more):
     return outcome
 
 
-def until(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "waited too long"
-        time.sleep(0.02)
-
-
 class Store:
-    def __init__(self, path, **options):
-        self.path, self.now = path, NOW
+    def __init__(self, path, services=(), **options):
+        self.path, self.now, self.services, self._others = path, NOW, dict(services), []
         tiny = {"node_room": 4, "page_bits": 6, "fewest_receipts": 16, "scan_step": 7, "checkpoint_after": 10**9}
         self.options = Options(clock=lambda: to_micros(self.now), **tiny | options)
-        self.t = Toprung(Directory(path), self.options)
+        self.t = self._open()
 
-    def reopen(self):
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for node in *self._others, self.t:
+            node.close()
+
+    def _open(self, **changes):
+        directory = None if "database" in self.services else Directory(self.path)
+        return Toprung(directory, self.options, Services(**self.services | changes))
+
+    def reopen(self, **changes):
         self.t.close()
-        self.t = Toprung(Directory(self.path), self.options)
+        self.t = self._open(**changes)
         return self.t
 
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    def another_node(self, **changes):
+        self._others.append(self._open(**changes))
+        return self._others[-1]
 
 
 def token(player, secret=JWT_SECRET, seconds=600):
     return jwt.encode({"sub": player, "exp": int(time.time()) + seconds}, jwt.Key.load(secret, "HS256"))
 
 
-class Server:
-    def __init__(self, folder, *options, command=TOPRUNG, **env):
-        self.data, self.output, self.port = folder / "data", folder / "output", free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
+class Server(Daemon):
+    def __init__(self, folder, *options, services=(), command=TOPRUNG, **env):
+        super().__init__(folder)
+        self.data, self.url = folder / "data", f"http://127.0.0.1:{self.port}"
         self.env = os.environ | {"TOPRUNG_ADMIN_KEY": ADMIN_KEY, "TOPRUNG_JWT_SECRET": JWT_SECRET} | env
-        self.command = [*command, "serve", "--data", self.data, "--port", str(self.port), *options]
+        self.services = dict(services)
+        named = [f"--{name}={value}" for name, value in self.services.items()]
+        self._command = [*command, "serve", "--data", self.data, "--port", self.port, *named, *options]
         self.client = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
-
-    def __enter__(self):
-        self.start()
-        return self
 
     def __exit__(self, *_):
         self.kill()
         self.client.close()
 
-    def start(self, wait_for="/readyz"):
-        with self.output.open("a") as output:
-            self.process = subprocess.Popen(
-                self.command, env=self.env, cwd=self.data.parent, stdout=output, stderr=output, start_new_session=True
-            )
+    def command(self):
+        return self._command
 
-        def is_up():
-            assert self.process.poll() is None, self.output.read_text()
-            return self.status(wait_for) == 200
-
-        until(is_up)
+    def is_ready(self):
+        return self.status("/readyz") == 200
 
     def status(self, path):
         try:
             return self.client.get(path).status_code
         except httpx.TransportError:
             return None
-
-    def kill(self):
-        if self.process.poll() is None:
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
-        until(lambda: self.status("/healthz") is None)
 
     def request(self, method, path, body=None, key=ADMIN_KEY, headers=(), **query):
         headers = dict(headers) | ({"authorization": f"Bearer {key}"} if key else {})
@@ -127,7 +114,7 @@ class Server:
         board = unique("board")
         self.call("PUT", f"/leaderboards/{board}", settings)
         items = [{"leaderboard": board, "player_id": p, "match_id": unique(), "score": score} for p, score in results]
-        self.call("POST", "/scores/batch", {"results": items})
+        self.call("POST", "/scores/batch", {"results": items}, wait="true")
         return board
 
     def key(self, role, **more):

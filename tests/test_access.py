@@ -6,7 +6,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
-from support import ADMIN_KEY, JWT_KEY, Server, token, unique, until
+from support import ADMIN_KEY, JWT_KEY, Server, token, unique
+
+from testbed.daemon import until
+from testbed.postgres import execute
 
 ROLES = ["anyone", "player", "read", "write", "admin"]
 WEAKEST = {
@@ -14,10 +17,11 @@ WEAKEST = {
     "player": """GET /leaderboards/{board}/players/{player}, POST /leaderboards/{board}/ranks, GET /friends/{player},
         GET /leaderboards/{board}/at, GET /leaderboards/{board}/distribution, GET /players/{player},
         GET /leaderboards/{board}/history/{player}, GET /standings/{player}, GET /leaderboards/{board}/me""",
-    "read": "GET /leaderboards, GET /leaderboards/{board}",
+    "read": "GET /leaderboards, GET /leaderboards/{board}, GET /status",
     "write": "POST /scores, POST /scores/batch, PUT /friends/{player}, PUT /players/{player}",
     "admin": """PUT /leaderboards/{board}, DELETE /leaderboards/{board}, POST /keys, GET /keys, DELETE /keys/{key_id},
-        POST /tokens""",
+        POST /tokens, POST /index/rebuild, POST /index/verify, GET /set-aside, POST /set-aside/retry,
+        DELETE /set-aside""",
 }
 
 
@@ -55,7 +59,7 @@ def test_a_player_sees_only_their_own_friends_history_and_metadata(server):
     path = f"/leaderboards/{(board := server.board())}"
     for score, player in enumerate("ab"):
         body = {"leaderboard": board, "player_id": player, "match_id": "m", "score": score, "metadata": {"of": player}}
-        server.call("POST", "/scores", body)
+        server.call("POST", "/scores", body, wait="true")
     for target in "/friends/b", f"{path}/history/b", f"{path}/top?friends_of=b", f"{path}/me?friends_of=b":
         assert [status(server, target, token(player)) for player in "ba"] == [200, 403]
     for key, seen in (ADMIN_KEY, [{"of": "b"}, {"of": "a"}]), (token("a"), [None, {"of": "a"}]):
@@ -82,6 +86,8 @@ def test_a_key_limited_to_boards_reaches_no_others(server):
 def test_a_key_is_stored_hashed_and_revoked_at_once(server):
     made = server.call("POST", "/keys", {"name": unique(), "role": "read"})
     stored = b"".join(path.read_bytes() for path in server.data.glob("log.sqlite*"))
+    if database := server.services.get("database"):
+        stored = str(execute(database, "SELECT * FROM toprung.keys")).encode()
     assert made["id"].encode() in stored
     assert made["key"].encode() not in stored
     assert made["key"] not in server.request("GET", "/keys").text
@@ -90,6 +96,7 @@ def test_a_key_is_stored_hashed_and_revoked_at_once(server):
     assert status(server, "/leaderboards", made["key"]) == 401
 
 
+@pytest.mark.setups("embedded")
 @pytest.mark.parametrize(
     "bad",
     [
@@ -110,6 +117,7 @@ def test_a_bad_credential_gets_401_even_where_none_is_needed(server, bad):
     assert (reply.status_code, reply.headers["www-authenticate"]) == (401, "Bearer")
 
 
+@pytest.mark.setups("embedded")
 def test_a_token_stops_working_when_it_expires(server):
     brief = server.call("POST", "/tokens", {"player_id": 7, "seconds": 2})["token"]
     assert server.call("GET", "/leaderboards/global/me", key=brief)["player_id"] == "7"

@@ -6,9 +6,12 @@ import subprocess
 
 import jwt
 import pytest
-from support import ADMIN_KEY, JWT_KEY, JWT_SECRET, TOPRUNG, Server, free_port, until
+from support import ADMIN_KEY, JWT_KEY, JWT_SECRET, TOPRUNG, Server
 
 import toprung
+from testbed.daemon import free_port, until
+
+pytestmark = pytest.mark.setups("embedded")
 
 
 def run(*words, **env):
@@ -104,7 +107,7 @@ def test_a_first_start_makes_its_secrets_and_says_how_to_submit(tmp_path):
 
         server.process.terminate()
         assert server.process.wait(30) == 0
-        server.start(wait_for="/healthz")
+        server.start(lambda: server.status("/healthz") == 200)
         loading = server.request("GET", "/leaderboards/global/top", key=None)
         assert (loading.status_code, loading.headers["retry-after"]) == (503, "1")
         until(lambda: server.status("/readyz") == 200)

@@ -9,11 +9,14 @@ import apsw
 import httpx
 import pytest
 from invariants import check_index
-from support import NOW, Server, Store, pairs, play, unique, until
+from support import NOW, Server, Store, pairs, play, unique
 
 import toprung
+from testbed.daemon import until
 from toprung import Result
 from toprung.model import limits
+
+EMBEDDED, IN_MEMORY = pytest.mark.setups("embedded"), pytest.mark.setups("embedded", "postgres")
 
 
 def results(count, board="global", seed=0, **more):
@@ -30,13 +33,14 @@ def everything(t):
     return [(board, t.ranking(board.id, period=period).top(1000)) for board in boards for period in board.periods]
 
 
+@IN_MEMORY
 def test_a_restart_replays_only_the_tail(store):
     store.t.submit_many(results(500))
     store.t.checkpoint()
     store.t.submit_many(results(10))
     before = everything(store.t)
     assert everything(store.reopen()) == before
-    assert store.t._projection.work == 10 * (4 + 4)  # ten rows, each with four keys
+    assert store.t._catalog.work == 10 * (4 + 4)  # ten rows, each with four keys
 
 
 def test_checkpoints_are_written_by_themselves(tmp_path):
@@ -47,6 +51,7 @@ def test_checkpoints_are_written_by_themselves(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@IN_MEMORY
 def test_a_checkpoint_taken_under_writes_is_exact(store, seed, caplog):
     t, rng, sent = store.t, random.Random(seed), results(600, "sums", seed)
     t.put_board("sums", operator="sum")
@@ -60,14 +65,15 @@ def test_a_checkpoint_taken_under_writes_is_exact(store, seed, caplog):
             if rng.random() < 0.3:
                 t.delete_board("brief")
         writing.result()
-    before, keys = everything(t), len(t._projection.index)
+    before, keys = everything(t), len(t._node.index)
     t = store.reopen()
     assert everything(t) == before
-    assert sum(map(len, check_index(t._projection.index))) == keys
+    assert sum(map(len, check_index(t._node.index))) == keys
     assert (statuses(t, sent), caplog.text) == ({"duplicate"}, "")
 
 
 @pytest.mark.parametrize("seed", range(12))
+@EMBEDDED
 def test_a_damaged_checkpoint_is_passed_over(store, seed, caplog):
     rng, sent = random.Random(seed), results(200)
     store.t.submit_many(sent)
@@ -87,6 +93,7 @@ def test_a_damaged_checkpoint_is_passed_over(store, seed, caplog):
     assert (everything(store.reopen()), caplog.text) == (before, "")
 
 
+@EMBEDDED
 def test_a_checkpoint_that_is_ahead_of_the_log_is_passed_over(store, tmp_path):
     play(store.t, "global", ("a", 1))
     store.t.close()
@@ -115,10 +122,11 @@ def test_retries_are_known_for_48_hours_and_for_ever_if_they_repeat_their_time(s
         assert statuses(store.reopen(), retries) == {"duplicate"}
 
 
+@EMBEDDED
 def test_a_failed_commit_counts_nothing_and_can_be_retried(store):
     t, batch = store.t, results(2000)
     play(t, "global", ("p1", 1))
-    connection = t._database._writer
+    connection = t._log.database._writer
     connection.pragma("max_page_count", connection.pragma("page_count"))
     with pytest.raises(toprung.Unavailable, match="full"):
         t.submit_many(batch)
@@ -130,8 +138,9 @@ def test_a_failed_commit_counts_nothing_and_can_be_retried(store):
     assert everything(store.reopen()) == before
 
 
+@EMBEDDED
 def test_an_index_that_falls_behind_the_log_stops_answering(store, monkeypatch):
-    monkeypatch.setattr(store.t._projection.index, "put", lambda cells: 1 / 0)
+    monkeypatch.setattr(store.t._node.index, "put", lambda cells: 1 / 0)
     for call in lambda: play(store.t, "global", ("a", 1)), store.t.ranking().top, store.t.check_ready:
         with pytest.raises(toprung.Unavailable, match="restart"):
             call()
@@ -148,9 +157,10 @@ def test_history_pages_past_a_long_run_on_another_board(t, monkeypatch):
         pages.append(t.history("a", "b", cursor=pages[-1].next_cursor))
     assert [past.score for page in pages for past in page.results] == [7] * 7 + [2] * 2
     play(t, "b", ("other", 1))
-    assert t.history("other", "b", cursor=pages[1].next_cursor).results == []
+    assert t.history("other", "b", cursor=t.history("a", "b", n=1).next_cursor).results == []
 
 
+@IN_MEMORY
 def test_each_answer_is_one_view_under_writes(t):
     """The players take turns to score a point, so at any moment their totals differ by one at most."""
     t.put_board("b", operator="sum", periods=["all"])
@@ -189,6 +199,7 @@ def test_writes_past_the_queues_limit_are_turned_away(t, monkeypatch):
     assert statuses(t, results(10)) == {"accepted"}
 
 
+@EMBEDDED
 def test_one_process_holds_a_directory_until_it_closes(store):
     with pytest.raises(toprung.DataError, match="in use by process"):
         toprung.open(store.path)
@@ -203,6 +214,7 @@ def test_one_process_holds_a_directory_until_it_closes(store):
 @pytest.mark.parametrize(
     ("pragma", "cause"), [("user_version = 99", "newer Toprung"), ("application_id = 1", "not a Toprung")]
 )
+@EMBEDDED
 def test_a_log_of_another_format_is_refused_untouched(store, pragma, cause):
     store.t.close()
     log = store.path / "log.sqlite"
@@ -214,8 +226,8 @@ def test_a_log_of_another_format_is_refused_untouched(store, pragma, cause):
     assert log.read_bytes() == before
 
 
-def test_acknowledged_results_survive_kills_under_load(tmp_path):
-    with Server(tmp_path) as server:
+def test_acknowledged_results_survive_kills_under_load(tmp_path, services):
+    with Server(tmp_path, services=services) as server:
         board, acknowledged, tried = server.board(operator="sum"), [], []
 
         def send():
@@ -236,5 +248,5 @@ def test_acknowledged_results_survive_kills_under_load(tmp_path):
             server.start()
         retried = server.call("POST", "/scores/batch", {"results": acknowledged})["results"]
         assert {outcome["status"] for outcome in retried} == {"duplicate"}
-        server.call("POST", "/scores/batch", {"results": tried})
+        server.call("POST", "/scores/batch", {"results": tried}, wait="true")
         assert server.call("GET", f"/leaderboards/{board}/players/a")["score"] == len(tried)

@@ -7,8 +7,9 @@ from urllib.parse import quote
 
 import pytest
 from openapi_spec_validator import OpenAPIV31SpecValidator
-from support import ADMIN_KEY, token, unique, until
+from support import ADMIN_KEY, token, unique
 
+from testbed.daemon import until
 from toprung.model import limits
 
 
@@ -38,7 +39,7 @@ def test_a_batch_answers_for_each_item_in_order(server):
 def test_scores_stay_exact_numbers_both_ways(server):
     board = server.board(decimals=2)
     text = json.dumps(result(board, score="SCORE", finished_at="1960-01-01T01:00:00.000001+01:00"))
-    server.call("POST", "/scores", text.replace('"SCORE"', "90071992547409.93"))
+    server.call("POST", "/scores", text.replace('"SCORE"', "90071992547409.93"), wait="true")
     entry = '{"rank":1,"player_id":"a","score":90071992547409.93,"achieved_at":"1960-01-01T00:00:00.000001Z"}'
     assert entry in server.request("GET", f"/leaderboards/{board}/top").text
 
@@ -56,7 +57,12 @@ def test_every_read_takes_the_view_parameters_together(server):
     me, friend, abroad = unique("p"), unique("p"), unique("p")
     for player, score, country in (me, 1, "DE"), (friend, 2, "DE"), (abroad, 3, "FR"), ("stranger", 4, "DE"):
         at = "2026-05-05T00:00:00Z"
-        server.call("POST", "/scores", result(board, player, score, attributes={"country": country}, finished_at=at))
+        server.call(
+            "POST",
+            "/scores",
+            result(board, player, score, attributes={"country": country}, finished_at=at),
+            wait="true",
+        )
     assert server.call("PUT", f"/friends/{me}", {"friends": [friend, abroad, friend]}) == {"friends": [friend, abroad]}
     server.call("PUT", f"/players/{friend}", {"name": "Fritz"})
     view = {"period": "2026-W19", "segment": "country:DE", "friends_of": me, "approximate": "true", "key": token(me)}
@@ -75,7 +81,7 @@ def test_every_read_takes_the_view_parameters_together(server):
     )
     assert server.call("GET", f"{path}/players/{abroad}", **view)["rank"] is None
     ranks = server.call("POST", f"{path}/ranks", {"player_ids": [me, abroad, friend]}, **view)
-    assert ranks == {"total": 2, "ranks": [2, None, 1], "scores": [1, None, 2]}
+    assert ranks == {"total": 2, "ranks": [2, None, 1], "scores": [1, None, 2], "exact": True}
     assert server.call("GET", f"{path}/at", score=1, **view)["entry"]["player_id"] == me
     assert server.call("GET", f"{path}/at", percentile=50, **view)["entry"]["player_id"] == friend
     assert [bucket["count"] for bucket in server.call("GET", f"{path}/distribution", **view)["buckets"]] == [1, 1]
@@ -102,7 +108,7 @@ def test_put_keeps_the_settings_that_it_omits(server):
         ("POST /scores", {"player_id": "a", "score": 1}, 422, "match_id"),
         ("POST /scores", result("nope"), 404, "no leaderboard 'nope'"),
         ("POST /scores", b" " * 3_000_000, 413, "262,144 bytes"),
-        ("POST /scores", iter([b" " * 300_000]), 413, "262,144 bytes"),
+        ("POST /scores", [b" " * 300_000], 413, "262,144 bytes"),
         ("POST /scores/batch", {"results": [{}] * 10_001}, 422, "10000"),
         ("POST /leaderboards/global/ranks", {"player_ids": ["abc", "a\nb"]}, 422, "control"),
         ("PUT /leaderboards/Bad", {}, 422, "leaderboard id"),
@@ -159,9 +165,12 @@ def test_clients_that_hang_up_harm_nobody(server):
 def test_large_bodies_share_a_budget(server):
     body = json.dumps({"results": [result(server.board())] * 100})
     with ExitStack() as stalled:
-        for _ in range(limits.BODY_BYTES_IN_FLIGHT // limits.BATCH_BODY_BYTES):
+
+        def is_refused():
             stalled.enter_context(raw_post(server, b"{", limits.BATCH_BODY_BYTES))
-        until(lambda: server.request("POST", "/scores/batch", body).headers.get("retry-after"), seconds=10)
+            return server.request("POST", "/scores/batch", body).headers.get("retry-after")
+
+        until(is_refused, seconds=10)
         assert server.request("POST", "/scores", result(server.board())).status_code == 202
     until(lambda: server.request("POST", "/scores/batch", body).status_code == 202, seconds=10)
 
@@ -179,7 +188,7 @@ def test_a_header_that_is_not_text_is_no_fault_of_the_server(server, header):
 def test_an_etag_holds_until_the_page_changes(server):
     player = unique("p")
     path = f"/leaderboards/{(board := server.board((player, 1)))}/top"
-    changes = [("POST", "/scores", result(board, player, 2)), ("PUT", f"/players/{player}", {"name": "Ada"})]
+    changes = [("POST", "/scores?wait=true", result(board, player, 2)), ("PUT", f"/players/{player}", {"name": "Ada"})]
     for change in changes:
         asked = {"if-none-match": server.request("GET", path).headers["etag"]}
         server.board(("elsewhere", 1))

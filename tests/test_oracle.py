@@ -83,9 +83,12 @@ def check_ranking(rng, board, ranking, right):
 
 
 def check_board(rng, t, board, results):
-    check_index(t._projection.index)
     right = oracle.rankings(board, results)
-    assert sum(map(len, t._projection.boards[board.id].orders.values())) == sum(map(len, right.values()))
+    if not t._node.is_remote:
+        check_index(t._node.index)
+        assert sum(map(len, t._node.index.shelves[t._catalog.live(board.id).shelf].values())) == sum(
+            map(len, right.values())
+        )
     for (period, segment), ranked in right.items():
         assert rows(t.ranking(board.id, period=period, segment=segment).top().entries) == ranked
     for period, segment in rng.sample(list(right), min(len(right), 4)):
@@ -107,11 +110,11 @@ def check_board(rng, t, board, results):
     assert [(past.match_id, past.score) for past in history + page.results] == list(firsts.items())[::-1]
 
 
-@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("order", ["desc", "asc"])
 @pytest.mark.parametrize("operator", ["best", "sum", "latest"])
-def test_reads_agree_with_the_oracle(store, operator, order, seed):
-    rng = random.Random(f"{operator} {order} {seed}")
+@pytest.mark.parametrize("seed", range(2))
+def test_reads_agree_with_the_oracle(store, setup, operator, order, seed):
+    rng = random.Random(f"{setup} {operator} {order} {seed}")
     fixed = {"decimals": rng.choice([0, 2]), "timezone": rng.choice(["UTC", "Europe/Berlin", "America/St_Johns"])}
     board = store.t.put_board("b", operator=operator, order=order, **fixed, **changeable_settings(rng))
     results, scores = [], {}
@@ -131,7 +134,10 @@ def test_reads_agree_with_the_oracle(store, operator, order, seed):
             board = store.t.put_board("b", **changeable_settings(rng))
         if rng.random() < 0.3:
             store.reopen()
+        if rng.random() < 0.15:
+            store.t.operations.rebuild(rng.randint(1, 7) if "redis" in store.services else None)
         check_board(rng, store.t, board, results)
+    assert store.t.operations.verify().differences == []
 
 
 @pytest.mark.parametrize("operator", ["best", "sum", "latest"])

@@ -246,10 +246,10 @@ def test_the_number_of_segment_values_is_limited(t, monkeypatch):
     results = [toprung.Result("a", unique(), 1, "b", attributes={"country": c, "city": unique()}) for c in "xyxzy"]
     assert [outcome.status == "accepted" for outcome in t.submit_many(results)] == [True, True, True, False, True]
     assert "more than 2 values" in t.submit_many(results[3:])[0].detail
-    keys = len(t._projection.index)
     with pytest.raises(Invalid, match="city would have more than 2 values"):
         t.put_board("b", segments=["city"])
-    assert (t.board("b").segments, len(t._projection.index)) == (("country",), keys)
+    assert t.board("b").segments == ("country",)
+    assert t._node.is_remote or len(t._node.index) == 4 * 3  # in four periods: the whole, x and y
 
 
 def test_standings_across_boards_come_in_pages(t, monkeypatch):

@@ -28,23 +28,35 @@ from toprung.model.boards import Board
 from toprung.model.errors import Conflict, DataError, Invalid, NotFound, ToprungError, Unavailable
 from toprung.model.keys import Key, NewKey
 from toprung.model.results import Move, Outcome, Result
+from toprung.services import Kafka, Services
 
 if TYPE_CHECKING:
     from toprung.engine.ranking import Ranking
     from toprung.engine.toprung import Toprung
 
 __all__ = [
-    "Board", "Boards", "Bucket", "Conflict", "DataError", "Distribution", "Entry", "History", "Invalid", "Key", "Move",
-    "NewKey", "NotFound", "Outcome", "Page", "PastResult", "Place", "Profile", "Ranking", "Ranks", "Result", "Standing",
-    "Standings", "Toprung", "ToprungError", "Unavailable", "open",
+    "Board", "Boards", "Bucket", "Conflict", "DataError", "Distribution", "Entry", "History", "Invalid", "Kafka", "Key",
+    "Move", "NewKey", "NotFound", "Outcome", "Page", "PastResult", "Place", "Profile", "Ranking", "Ranks", "Result",
+    "Standing", "Standings", "Toprung", "ToprungError", "Unavailable", "open",
 ]  # fmt: skip
 
 
-def open(path: str | os.PathLike[str]) -> "Toprung":
-    """Open a data directory, creating it if need be. One process holds it at a time."""
+def open(
+    path: str | os.PathLike[str] | None = None,
+    *,
+    database: str | None = None,
+    redis: str | None = None,
+    shards: int | None = None,
+    updater: bool = True,
+    kafka: Kafka | None = None,
+) -> "Toprung":
+    """Open a data directory, which one process holds at a time, or join the nodes on a PostgreSQL `database`."""
     from toprung.engine.toprung import Toprung
 
-    return Toprung(Directory(path))
+    if (path is None) == (database is None):
+        raise Invalid("give either a data directory or a database")
+    services = Services(database, redis, shards, updater, kafka)
+    return Toprung(None if path is None else Directory(path), services=services)
 
 
 def __getattr__(name: str) -> Any:

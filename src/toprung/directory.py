@@ -10,6 +10,7 @@ import msgspec
 from toprung.model.errors import DataError
 
 ADMIN_KEY_FILE, JWT_SECRET_FILE, _LOG_FILE = "admin.key", "jwt.secret", "log.sqlite"
+_NODE_FILE = "postgresql"
 
 
 class Holder(msgspec.Struct):
@@ -51,20 +52,39 @@ class Directory:
 
     @staticmethod
     def exists(path: Path) -> bool:
-        return os.path.exists(path / _LOG_FILE)  # noqa: PTH110  (Path.exists raises where we may not look)
+        return _exists(path / _LOG_FILE) or Directory.is_a_nodes(path)
+
+    @staticmethod
+    def is_a_nodes(path: Path) -> bool:
+        """Whether it belongs to a node whose log is in PostgreSQL."""
+        return _exists(path / _NODE_FILE)
+
+    def check_kind(self, is_shared: bool) -> None:
+        """Forgetting or adding --database would serve empty boards, and split the results between two logs."""
+        if is_shared and self.log.exists():
+            raise DataError(f"{self.path} holds an embedded log, which --database would hide; give another --data")
+        if not is_shared and self.is_a_nodes(self.path):
+            raise DataError(f"{self.path} belongs to a node on PostgreSQL; give --database, or another --data")
 
     def release(self) -> None:
         self._lock.close()
 
-    def secret(self, name: str) -> str:
-        """The secret in the file `name`, made on first use and readable by the owner alone."""
+    def secret(self, name: str, shared: str | None = None) -> str:
+        """The secret in the file `name`, for the owner alone: a copy of the `shared` one, or made on first use."""
         path, draft = self.path / name, self.path / f"{name}.new"
-        if not path.exists():
+        if shared or not path.exists():
             with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                print(new_secret(), file=file, flush=True)
+                print(shared or new_secret(), file=file, flush=True)
                 os.fsync(file.fileno())
             draft.replace(path)
         return path.read_text().strip()
+
+    def mark_as_a_nodes(self) -> None:
+        (self.path / _NODE_FILE).write_text("This node's log is in PostgreSQL. Nothing here needs a backup.\n")
+
+
+def _exists(path: Path) -> bool:
+    return os.path.exists(path)  # noqa: PTH110  (Path.exists raises where we may not look)
 
 
 def new_secret() -> str:

@@ -24,11 +24,7 @@ app.add_typer(keys, name="keys")
 def list_boards(json: Json = False, url: Url = None, data: Data = DEFAULT_DATA) -> None:
     """List the leaderboards."""
     with connect(url, data) as api:
-        page = api.call("GET", "/leaderboards")
-        found = page["leaderboards"]
-        while page["next_cursor"]:
-            page = api.call("GET", "/leaderboards", cursor=page["next_cursor"])
-            found += page["leaderboards"]
+        found = api.every("/leaderboards", "leaderboards")
     _print_list(found, ["id", "operator", "order", "periods", "segments", "timezone", "public"], json)
 
 

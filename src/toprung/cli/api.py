@@ -40,6 +40,13 @@ class Api:
             raise ToprungError(f"{detail or f'the server answered {status}'}{hint}")
         return answer
 
+    def every(self, path: str, field: str) -> list[Any]:
+        """The items of all pages."""
+        pages = [self.call("GET", path)]
+        while cursor := pages[-1]["next_cursor"]:
+            pages.append(self.call("GET", path, cursor=cursor))
+        return [item for page in pages for item in page[field]]
+
 
 @contextmanager
 def connect(url: str | None, data: Path, *, create: bool = False) -> Iterator[Api]:
@@ -47,7 +54,8 @@ def connect(url: str | None, data: Path, *, create: bool = False) -> Iterator[Ap
     if url is not None:
         yield Api(partial(_remote, url, key))
         return
-    if not create and not Directory.exists(data):
+    is_shared = bool(os.getenv("TOPRUNG_DATABASE")) or Directory.is_a_nodes(data)
+    if not (create and not is_shared) and not Directory.exists(data):
         raise DataError(f"there is no Toprung data in {data}; give --data DIR or --url URL")
     try:
         directory = Directory(data)
@@ -55,6 +63,9 @@ def connect(url: str | None, data: Path, *, create: bool = False) -> Iterator[Ap
         if held.holder is None or held.holder.url is None:
             raise
         url = held.holder.url
+    if url is None and is_shared:
+        directory.release()
+        raise DataError(f"the data is in PostgreSQL, and no server holds {data}; give the --url of a running one")
     if url is None:
         from toprung.cli.local import in_process
 

@@ -10,10 +10,11 @@ from toprung.cli.api import Transport
 from toprung.directory import Directory, new_secret
 from toprung.engine.toprung import Toprung
 from toprung.http import tasks
+from toprung.http.app import App
 from toprung.http.bodies import Pieces
 from toprung.http.call import RequestHeaders
 from toprung.http.routing import Reply
-from toprung.http.server import app_for
+from toprung.http.server import tokens_for
 from toprung.http.tokens import TokenSettings
 
 
@@ -35,7 +36,7 @@ class _Request:
 @contextmanager
 def in_process(directory: Directory) -> Iterator[Transport]:
     key = new_secret()  # whoever can open the directory is its admin
-    app = app_for(directory, key, TokenSettings.from_environment())
+    app = App()
 
     def transport(method: str, path: str, query: str, body: bytes) -> tuple[int, bytes]:
         request = _Request(method, path, query, {"authorization": f"Bearer {key}"}, body)
@@ -45,5 +46,5 @@ def in_process(directory: Directory) -> Iterator[Transport]:
         return reply.status, reply.body
 
     with Toprung(directory) as t:
-        app.start(t)
+        app.start(t, key, tokens_for(directory, t, TokenSettings.from_environment()))
         yield transport

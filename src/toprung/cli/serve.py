@@ -3,13 +3,23 @@ from pathlib import Path
 from typing import Annotated
 
 from toprung.cli.options import DEFAULT_DATA, app, option
+from toprung.model.errors import Invalid
+from toprung.services import Kafka, Services
 
 
 @app.command()
 def serve(
-    data: Annotated[Path, option("--data", "Where everything is stored; made if missing.")] = DEFAULT_DATA,
+    data: Annotated[Path, option("--data", "Where this node keeps its files; made if missing.")] = DEFAULT_DATA,
     host: Annotated[str, option("--host", "The address to listen on; 0.0.0.0 for all.")] = "127.0.0.1",
     port: Annotated[int, option("--port", "The port to listen on.", min=1, max=65_535)] = 8400,
+    database: Annotated[str | None, option("--database", "Keep the log in PostgreSQL: postgresql://...")] = None,
+    redis: Annotated[str | None, option("--redis", "Keep the index in Redis or a cluster: redis://...")] = None,
+    shards: Annotated[int | None, option("--shards", "How many shards a new Redis index gets.  [default: 16]")] = None,
+    updater: Annotated[bool, option("--updater/--no-updater", "Whether this node may update the Redis index.")] = True,
+    kafka: Annotated[str | None, option("--kafka", "Consume results from these brokers: HOST:PORT,...")] = None,
+    topic: Annotated[str | None, option("--topic", "The Kafka topic of results.")] = None,
+    kafka_group: Annotated[str | None, option("--kafka-group", "The consumer group, if not Toprung's own.")] = None,
+    kafka_option: Annotated[list[str] | None, option("--kafka-option", "A librdkafka NAME=VALUE; repeatable.")] = None,
     jwks_url: Annotated[str | None, option("--jwks-url", "Check player tokens with the keys published here.")] = None,
     jwt_issuer: Annotated[str | None, option("--jwt-issuer", "The `iss` that player tokens must have.")] = None,
     jwt_audience: Annotated[str | None, option("--jwt-audience", "The `aud` that player tokens must have.")] = None,
@@ -17,10 +27,24 @@ def serve(
     """Run the server.
 
     The admin key is TOPRUNG_ADMIN_KEY, and player tokens are checked with TOPRUNG_JWT_SECRET. Either one that is not
-    set is generated and kept in the data directory.
+    set is generated and kept in the data directory. Kafka's SASL password is TOPRUNG_KAFKA_PASSWORD.
     """
     from toprung.http import server
     from toprung.http.tokens import TokenSettings
 
+    services = Services(database, redis, shards, updater, _kafka(kafka, topic, kafka_group, kafka_option or []))
     tokens = TokenSettings(os.getenv("TOPRUNG_JWT_SECRET") or None, jwks_url, jwt_issuer, jwt_audience)
-    server.serve(server.Settings(data, host, port, os.getenv("TOPRUNG_ADMIN_KEY") or None, tokens))
+    server.serve(server.Settings(data, host, port, os.getenv("TOPRUNG_ADMIN_KEY") or None, tokens, services))
+
+
+def _kafka(brokers: str | None, topic: str | None, group: str | None, pairs: list[str]) -> Kafka | None:
+    if not (brokers or topic or group or pairs):
+        return None
+    if not (brokers and topic):
+        raise Invalid("consuming from Kafka needs both --kafka and --topic")
+    if not all("=" in pair for pair in pairs):
+        raise Invalid("--kafka-option takes NAME=VALUE, as in security.protocol=SASL_SSL")
+    options = {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
+    if password := os.getenv("TOPRUNG_KAFKA_PASSWORD"):
+        options["sasl.password"] = password
+    return Kafka(brokers, topic, group, options)

@@ -1,5 +1,6 @@
 """Admission: checks a result against its board and turns it into a row for the log."""
 
+from collections import defaultdict
 from collections.abc import Callable, Container, Sequence
 from datetime import datetime
 from operator import attrgetter
@@ -7,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from toprung.engine.live import LiveBoard
+from toprung.engine.live import LiveBoard, check_segment_count
 from toprung.log.records import Row
 from toprung.model import limits, parse
 from toprung.model.errors import Forbidden, Invalid, ToprungError, shown
@@ -26,6 +27,15 @@ class Admission:
         self._live = live
         self._latest = now + limits.SECONDS_AHEAD * SECOND
         self._stamp = max(now - 1, last_stamp)
+        self.boards: dict[int, LiveBoard] = {}  # those that admitted a result
+        self._new_segments: defaultdict[tuple[int, str], set[str]] = defaultdict(set)  # by board and attribute
+
+    def first_uses(self) -> dict[str, list[str]]:
+        """The boards that get their first result or new segments, with those."""
+        uses: dict[str, list[str]] = {live.board.id: [] for live in self.boards.values() if not live.has_results}
+        for (number, _), segments in self._new_segments.items():
+            uses.setdefault(self.boards[number].board.id, []).extend(sorted(segments))
+        return uses
 
     def admit_all(self, submission: Submission) -> list[Row | ToprungError]:
         results, allowed = submission.results, submission.allowed
@@ -56,7 +66,9 @@ class Admission:
         finished_at = stamp if result.finished_at is None else self._time(result.finished_at)
         metadata = None if result.metadata is None else _metadata(result.metadata)
         attributes = self._attributes(live, result.attributes) if result.attributes else None
-        return Row(live.number, player, match, score, finished_at, stamp, result.timeless, attributes, metadata)
+        self.boards[number := live.number] = live
+        is_timed = result.finished_at is not None
+        return Row(number, player, match, score, finished_at, stamp, result.timeless, attributes, metadata, is_timed)
 
     def _time(self, finished_at: datetime) -> int:
         if finished_at.utcoffset() is None:
@@ -77,10 +89,13 @@ class Admission:
             for name, value in given.items()
             if value is not None and value != ""
         }
-        for name in live.board.segments:
-            if name in values and (segment := f"{name}:{values[name]}") not in live.segments[name]:
-                check_segment_count(name, len(live.segments[name]) + 1)
-                live.segments[name].add(segment)
+        segments = [(name, f"{name}:{values[name]}") for name in live.board.segments if name in values]
+        new = [(name, segment) for name, segment in segments if segment not in live.segments[name]]
+        for name, segment in new:
+            earlier = self._new_segments.get((live.number, name), ())
+            check_segment_count(name, len(live.segments[name]) + len(earlier) + (segment not in earlier))
+        for name, segment in new:
+            self._new_segments[live.number, name].add(segment)
         return msgspec.json.encode(values, order="sorted").decode() if values else None
 
 
@@ -89,11 +104,6 @@ def _have_plain_ids(results: Sequence[Any]) -> bool:
         return are_plain([*map(_PLAYER_ID, results), *map(_MATCH_ID, results)])
     except AttributeError:  # one is an error already
         return False
-
-
-def check_segment_count(attribute: str, count: int) -> None:
-    if count > limits.SEGMENT_VALUES:
-        raise Invalid(f"the segment {attribute} would have more than {limits.SEGMENT_VALUES:,} values")
 
 
 def _metadata(metadata: dict[str, Any]) -> str:

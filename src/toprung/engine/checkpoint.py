@@ -1,105 +1,116 @@
 """Checkpoints bound the time a restart takes. They are disposable: everything in one can be rebuilt from the log.
 
-    format, seed, roster, scan of the rankings, position, boards, heads and receipts, journal
+    format, seed, roster, scan of the rankings, the cut, later players, boards, the log's own part, a mark, journal
 
-A background thread writes one while results go on arriving. Position and boards are taken between two commits
-once the scan has ended, and the scan with its journal gives exactly the rankings of that moment.
+A background thread writes one while results go on arriving. The cut is taken between two commits once the scan has
+ended, and the scan with its journal gives exactly the rankings of that moment.
 """
 
 import logging
-import os
 import threading
-from pathlib import Path
+from collections.abc import Callable
+from typing import NamedTuple
 
+import numpy as np
 from msgspec import Struct
 
-from toprung.directory import Directory
-from toprung.engine.live import LiveBoard, Name
+from toprung.engine.catalog import Refill
+from toprung.engine.live import LiveBoard
 from toprung.engine.options import Options
 from toprung.engine.projection import Projection
 from toprung.engine.writer import Writer
-from toprung.index.interface import CELL
-from toprung.index.memory.index import MemoryIndex, MemoryOrder
-from toprung.log.database import Database
-from toprung.log.sqlite import Cut, SqliteLog
+from toprung.index.interface import CELL, Name
+from toprung.index.memory.index import MemoryIndex
+from toprung.log.interface import Cut, Log
+from toprung.log.records import Mark
 from toprung.model.boards import Board
-from toprung.model.errors import DataError, ToprungError, Unavailable
+from toprung.model.errors import ToprungError
 from toprung.native.frames import Damaged, FrameReader, FrameWriter
 from toprung.roster import Roster
 
-_FILE = "index"
 _FORMAT = b"toprung checkpoint 1"
-_BOARDS_A_FRAME = 200
-_TRIM_BYTES = 64 << 20
+_BOARDS_A_FRAME, _PLAYERS_A_FRAME = 200, 10_000
 
 
 class _SavedBoard(Struct, array_like=True, gc=False):
     number: int
     board: Board
+    shelf: int
     has_results: bool
-    rankings: list[tuple[Name, int]]
-
-    @classmethod
-    def of(cls, live: LiveBoard) -> "_SavedBoard":
-        return cls(live.number, live.board, live.has_results, [(name, it.number) for name, it in live.orders.items()])
+    segments: list[str]
+    rankings: list[tuple[Name, int]] | None  # None for a refill, which starts again
 
 
-def restore(directory: Directory, database: Database, options: Options) -> Projection:
+class _Moment(NamedTuple):
+    journal: list[bytes]
+    cut: Cut
+    players: int
+    work: int
+    counts: tuple[int, int, int]  # the position, the last event's, and the number of rankings
+    boards: list[_SavedBoard]
+
+
+def restore(seed: int, log_with: Callable[[Roster], Log], options: Options) -> Projection[MemoryIndex]:
     """The projection of the whole log: from the checkpoint and the tail, or failing that, from the start."""
-    path = directory.checkpoints / _FILE
 
-    def empty() -> Projection:
-        roster = Roster(database.seed)
-        log = SqliteLog(database, roster, directory.checkpoints, options.fewest_receipts)
-        return Projection(log, MemoryIndex(roster, options.node_room, options.page_bits))
+    def empty() -> Projection[MemoryIndex]:
+        roster = Roster(seed)
+        return Projection(log_with(roster), MemoryIndex(roster, options.node_room, options.page_bits))
 
+    projection = empty()
     try:
+        with projection.log.checkpoints.reading() as file:
+            if file:
+                _load(file, projection)
+    except (Damaged, OSError) as error:
+        logging.getLogger("toprung").warning("discarding the checkpoint and replaying the whole log: %s", error)
+        projection.log.checkpoints.discard()
         projection = empty()
-        try:
-            position = _load(path, projection) if path.exists() else 0
-        except (Damaged, OSError) as error:
-            logging.getLogger("toprung").warning("discarding the checkpoint and replaying the whole log: %s", error)
-            path.unlink()
-            projection, position = empty(), 0
-        projection.catch_up(position)
-    except Unavailable as error:
-        raise DataError(f"cannot load {directory.log}: {error}") from error
+    projection.log.recover(projection.position)
+    projection.follow()
     return projection
 
 
-def _load(path: Path, projection: Projection) -> int:
-    """Fill a new projection, and return the log position that it then holds."""
+def _load(file: FrameReader, projection: Projection[MemoryIndex]) -> None:
     log, index = projection.log, projection.index
-    with path.open("rb") as raw:
-        file = FrameReader(raw)
-        if file.read() != _FORMAT:
-            raise Damaged("it has another format")
-        if file.read_value(int) != log.database.seed:
-            raise Damaged("it belongs to another log")
-        index.roster.load(file)
-        log.players.load()
-        index.load(file)
-        position, rankings = file.read_value(tuple[int, int])
-        index.extend_to(rankings)
-        while boards := file.read_value(list[_SavedBoard]):
-            for saved in boards:
-                live = LiveBoard(saved.number, saved.board)
-                live.has_results = saved.has_results
-                for name, number in saved.rankings:
-                    live.add(name, MemoryOrder(index, number))
-                projection.install(live)
-        log.load(file)  # first, as it tells whether the log knows every player in the journal
-        for cells in file.read_pieces(CELL):
-            index.put(cells)
-    index.keep_only({order.number for live in projection.boards.values() for order in live.orders.values()})
-    return position
+    if file.read() != _FORMAT:
+        raise Damaged("it has another format")
+    if file.read_value(int) != log.seed:
+        raise Damaged("it belongs to another log")
+    index.roster.load(file)
+    index.load(file)
+    projection.position, projection.last_event, rankings = file.read_value(tuple[int, int, int])
+    index.extend_to(rankings)
+    while player_ids := file.read_value(list[str]):
+        index.roster.add(player_ids)
+    while boards := file.read_value(list[_SavedBoard]):
+        for saved in boards:
+            _install(saved, projection)
+    log.load(file)
+    if not log.holds(file.read_value(Mark)):
+        raise Damaged("it holds results that the log does not")
+    for cells in file.read_pieces(CELL):
+        index.put(cells)
+    index.drop_unshelved()
+
+
+def _install(saved: _SavedBoard, projection: Projection[MemoryIndex]) -> None:
+    live = LiveBoard(saved.number, saved.board, saved.shelf)
+    live.use(saved.segments)
+    live.has_results = saved.has_results
+    if saved.rankings is None:
+        projection.refills[live.board.id] = Refill(live)
+    else:
+        projection.install(live)
+        projection.index.shelve(live.shelf, saved.rankings)
 
 
 class Checkpointer:
-    def __init__(self, folder: Path, projection: Projection, writer: Writer, options: Options) -> None:
-        self._path, self._projection, self._writer, self._options = folder / _FILE, projection, writer, options
-        self._writing = threading.Lock()
-        self._saved_work = 0
+    def __init__(self, projection: Projection[MemoryIndex], writer: Writer, options: Options) -> None:
+        self._projection, self._writer, self._options = projection, writer, options
+        self._store = projection.log.checkpoints
+        self.paused = threading.Lock()  # none is written while this is held
+        self._saved_work, self._saved_at = 0, projection.log.mark.position
         self._due_after = options.checkpoint_after
         self._busy = threading.Lock()  # held by a background checkpoint, and from `finish` on
 
@@ -107,78 +118,76 @@ class Checkpointer:
         """A checkpoint costs by the size of the index, so one is due when replay would cost a fixed share of that."""
         tail = self._projection.work - self._saved_work
         if tail >= self._due_after and not self._busy.locked():
-            self._due_after = max(self._options.checkpoint_after, len(self._projection.index) // 3)
+            self._due_after = max(self._options.checkpoint_after, int(len(self._projection.index) * self._store.share))
             if tail >= self._due_after and self._busy.acquire(blocking=False):
                 threading.Thread(target=self._write_in_background, name="toprung-checkpoint", daemon=True).start()
 
     def _write_in_background(self) -> None:
         try:
-            self._write_or_warn()
+            self.write_or_warn(unless_past=self._saved_at)
         finally:
             self._busy.release()
 
     def finish(self) -> None:
         """Before closing: wait for a running checkpoint, and write a last one if that saves real time."""
         self._busy.acquire()
-        if self._projection.work - self._saved_work >= self._due_after // 8:
-            self._write_or_warn()
+        if self._projection.work - self._saved_work >= self._due_after // 8 and not self._projection.stopped:
+            self.write_or_warn(unless_past=self._saved_at)
 
-    def _write_or_warn(self) -> None:
+    def write_or_warn(self, unless_past: int | None = None) -> None:
         try:
-            self.write()
+            self.write(unless_past)
         except (OSError, ToprungError) as error:
             self._saved_work = self._projection.work  # try again after as much work, not at once
             logging.getLogger("toprung").warning("no checkpoint was written, so a restart will take longer: %s", error)
 
-    def write(self) -> None:
-        draft, old = self._path.with_suffix(".new"), self._path.with_suffix(".old")
-        with self._writing:
-            try:
-                with draft.open("wb") as raw:
-                    work = self._write_to(FrameWriter(raw))
-                _remove(old)
-                if self._path.exists():
-                    old.hardlink_to(self._path)
-                draft.replace(self._path)
-                self._saved_work = work
-            finally:
-                _remove(draft)
-            _remove(old)
+    def write(self, unless_past: int | None = None) -> None:
+        """With `unless_past`, leave it to any other node that has written one since that position."""
+        with self.paused:
+            with self._store.writing(unless_past) as file:
+                work = self._write_to(file) if file else self._projection.work
+            self._saved_work, self._saved_at = work, self._projection.log.mark.position
 
     def _write_to(self, file: FrameWriter) -> int:
-        projection, writer = self._projection, self._writer
-        log, index = projection.log, projection.index
+        log, index = self._projection.log, self._projection.index
         file.write(_FORMAT)
-        file.write_value(log.database.seed)
-        index.roster.save(file, log.players.stored)
-        writer.call(index.start_journal)
+        file.write_value(log.seed)
+        players = self._writer.call(self._begin)
         try:
-            index.save(file, self._options.scan_step)
+            index.roster.save(file, players)
+            index.save(file, self._options.scan_step, players)
         finally:
-            journal, cut, work, rankings, boards = writer.call(self._take_cut)
-        file.write_value((cut.position, rankings))
-        for start in range(0, len(boards), _BOARDS_A_FRAME):
-            file.write_value(boards[start : start + _BOARDS_A_FRAME])
+            moment = self._writer.call(self._end)
+        file.write_value(moment.counts)
+        for start in range(players, moment.players, _PLAYERS_A_FRAME):
+            file.write_value(index.roster.ids(np.arange(start, min(start + _PLAYERS_A_FRAME, moment.players))))
         file.write_value([])
-        log.save(file, cut)
-        for cells in filter(None, journal):
+        for start in range(0, len(moment.boards), _BOARDS_A_FRAME):
+            file.write_value(moment.boards[start : start + _BOARDS_A_FRAME])
+        file.write_value([])
+        log.save(file, moment.cut)
+        file.write_value(self._writer.call(lambda: log.mark))  # what the log saved may be as late as this
+        for cells in filter(None, moment.journal):
             file.write(cells)
         file.write(b"")
-        file.sync()
-        return work
+        return moment.work
 
-    def _take_cut(self) -> tuple[list[bytes], Cut, int, int, list[_SavedBoard]]:
-        projection = self._projection
-        journal = projection.index.end_journal()
+    def _players(self, cut: Cut) -> int:
+        return len(self._projection.index.roster) if cut.players is None else cut.players
+
+    def _begin(self) -> int:
+        self._projection.index.start_journal()
+        return self._players(self._projection.log.cut())
+
+    def _end(self) -> _Moment:
+        projection, index = self._projection, self._projection.index
+        journal, cut = index.end_journal(), projection.log.cut()
         projection.check_running()
-        boards = [_SavedBoard.of(live) for live in projection.boards.values()]
-        return journal, projection.log.cut(), projection.work, projection.index.rankings, boards
+        boards = [self._saved(live) for live in projection.every_board()]
+        counts = projection.position, projection.last_event, index.rankings
+        return _Moment(journal, cut, self._players(cut), projection.work, counts, boards)
 
-
-def _remove(path: Path) -> None:
-    """Delete in steps: freeing gigabytes at once holds up the file system's journal, and the log's syncs with it."""
-    if path.exists():
-        if path.stat().st_nlink == 1:
-            for size in reversed(range(0, path.stat().st_size, _TRIM_BYTES)):
-                os.truncate(path, size)
-        path.unlink()
+    def _saved(self, live: LiveBoard) -> _SavedBoard:
+        is_refill = self._projection.boards[live.board.id] is not live
+        rankings = None if is_refill else self._projection.index.shelved(live.shelf)
+        return _SavedBoard(live.number, live.board, live.shelf, live.has_results, live.used(), rankings)

@@ -1,5 +1,6 @@
-"""What answers carry from the disk and not from the index: names, metadata and past results."""
+"""What answers carry from the database and not from the index: friends, names, metadata and past results."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -7,11 +8,11 @@ import msgspec
 from msgspec import Meta
 
 from toprung.engine import cursors
-from toprung.engine.live import LiveBoard, Name
-from toprung.log import history
-from toprung.log.history import Stored
-from toprung.log.social import Social
-from toprung.log.sqlite import SqliteLog
+from toprung.engine.live import LiveBoard
+from toprung.index.interface import Name
+from toprung.log.interface import Log
+from toprung.log.names import Names
+from toprung.log.records import Stored
 from toprung.model.answers import Entry, History, PastResult, Standing
 from toprung.model.scores import HIGHEST, from_units
 from toprung.model.times import from_micros, to_micros
@@ -20,23 +21,24 @@ _Position = Annotated[int, Meta(ge=1, le=HIGHEST)]
 
 
 class Details:
-    def __init__(self, log: SqliteLog, social: Social) -> None:
-        self._log, self.social = log, social
+    def __init__(self, log: Log, names: Names) -> None:
+        self._history, self.names, self.friends = log.history, names, log.people.friends
 
     def add(self, entries: Sequence[Entry | Standing], live: LiveBoard, name: Name, metadata: bool) -> None:
-        if self.social.has_names:
-            for entry, known_as in zip(entries, self.social.names([e.player_id for e in entries]), strict=True):
+        if self.names.any:
+            for entry, known_as in zip(entries, self.names.of([e.player_id for e in entries]), strict=True):
                 entry.name = known_as
         if metadata:
             ranked = {entry.player_id: to_micros(entry.achieved_at) for entry in entries if entry.achieved_at}
-            found = history.with_metadata(self._log, live.number, list(ranked), list(ranked.values()))
-            rows = dict(zip(ranked, found, strict=True))
+            rows = defaultdict(list)
+            for player_id, row in self._history.with_metadata(live.number, ranked):
+                rows[player_id].append(row)
             for entry in entries:
-                entry.metadata = _metadata_behind(entry, rows.get(entry.player_id, []), live, name)
+                entry.metadata = _metadata_behind(entry, rows[entry.player_id], live, name)
 
     def history(self, live: LiveBoard, player_id: str, n: int, cursor: str | None) -> History:
         start = None if cursor is None else cursors.unpack(cursor, _Position)
-        rows, resume = history.history(self._log, live.number, player_id, start, n)
+        rows, resume = self._history.page(live.number, player_id, start, n)
         results = [
             PastResult(
                 row.match,

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from toprung.index.interface import ABSENT, UNPLACED, Order
+from toprung.index.interface import ABSENT, UNPLACED, Order, Rows
 from toprung.native.jit import Ints
 
 
-class Listed:
-    """The `Order` of those among `player_ids` who have a key in `whole`. O(k log k) for k players."""
+class Listed(Order):
+    """Those among `player_ids` who have a key in `whole`. O(k log k) for k players."""
 
     def __init__(self, whole: Order | None = None, player_ids: Sequence[str] = ()) -> None:
         self._ids: list[str] = []
@@ -46,7 +46,7 @@ class Listed:
     def count_ahead(self, majors: Ints) -> Ints:
         return self._majors.searchsorted(majors)
 
-    def rows(self, start: int, stop: int) -> tuple[list[str], Ints, Ints]:
+    def rows(self, start: int, stop: int) -> Rows:
         return self._ids[start:stop], self._majors[start:stop].copy(), self._minors[start:stop].copy()
 
 

@@ -1,166 +1,160 @@
-"""The projection: boards and their rankings, as a function of the log.
+"""The projection: a catalog that also counts the log's results into an index.
 
-Only the writer changes it. Readers hold `index.lock`, and always see the effect of a prefix of the log.
+One thread at a time changes it. Readers of a memory index hold `lock`, and always see a prefix of the log.
 """
 
-import bisect
-import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from itertools import pairwise
-from typing import NoReturn
+from typing import Generic, TypeVar
 
-from toprung.engine.fold import fold, plan_for
-from toprung.engine.live import LiveBoard
-from toprung.index.memory import MemoryIndex
-from toprung.log.records import Batch, BoardDeleted, Event
-from toprung.log.sqlite import READ_STEP, SqliteLog
-from toprung.model.boards import Board
-from toprung.model.errors import Conflict, NotFound, Unavailable, shown
+import numpy as np
+
+from toprung.engine.catalog import Catalog, Refill
+from toprung.engine.fold import Folded, fold, plan_for
+from toprung.engine.live import LiveBoard, check_segment_count
+from toprung.index.interface import WritableIndex
+from toprung.log import flags
+from toprung.log.interface import READ_STEP, Appended, Log
+from toprung.log.records import Batch, Event, RefillDone, RefillRefused
+from toprung.model.errors import Conflict, Invalid, Unavailable
 from toprung.model.times import SECOND
+from toprung.native.jit import Ints
 
-OVERFLOW = "overflow"
+W = TypeVar("W", bound=WritableIndex)
+
 _ROW_WORK = 4  # replaying a row takes as long as setting this many keys
-_FOLD_STEP = 2048  # results whose leaves stay in the processor's cache from look-up to put
 _PUT_STEP = 512  # results set in one hold of the lock
 
 
-class Projection:
-    def __init__(self, log: SqliteLog, index: MemoryIndex) -> None:
-        self.log, self.index = log, index
-        self.boards: dict[str, LiveBoard] = {}
-        self.board_ids: list[str] = []  # sorted
-        self.by_number: dict[int, LiveBoard] = {}
+class Projection(Catalog, Generic[W]):
+    def __init__(self, log: Log, index: W) -> None:
+        super().__init__(log, index.lock)
+        self.index = index
         self.work = 0  # what a replay would cost, in keys set
-        self.version = 0  # changes whenever a read could
-        self.stopped: str | None = None  # why nothing can be answered any more
 
-    def check_running(self) -> None:
-        if self.stopped:
-            raise Unavailable(self.stopped)
-
-    def stop(self, error: Exception) -> NoReturn:
-        """The log holds something that the index does not, so no answer can be trusted until a restart."""
-        logging.getLogger("toprung").error("the index could not follow the log", exc_info=error)
-        self.stopped = f"the index could not follow the log ({error}); restart Toprung"
-        raise Unavailable(self.stopped) from error
-
-    def live(self, board_id: str) -> LiveBoard:
+    def take(self, appended: Appended) -> list[int]:
+        """Count this node's own commit, and return the positions of the results that would overflow a total."""
         self.check_running()
-        try:
-            return self.boards[board_id]
-        except KeyError:
-            raise NotFound(f"there is no leaderboard {shown(board_id)}") from None
+        self.catch_up(appended.after)
+        return self._count(appended.batch) if appended.batch else []
 
-    def catch_up(self, after: int) -> None:
-        """Apply the log from past the position that the projection already holds."""
-        for entry in self.log.replay(after):
-            if isinstance(entry, Batch):
-                self.apply(entry)
-            else:
-                self.apply_event(*entry)
+    def catch_up(self, until: int) -> None:
+        super().catch_up(until)
+        self.index.commit(self.position)
 
-    def apply(self, batch: Batch) -> list[int]:
-        """Count new results, and return the positions of those that would overflow a total."""
-        self.check_running()
-        try:
-            if uncounted := self.count(batch, self.by_number):
-                self.log.flag(uncounted, OVERFLOW)
-        except Exception as error:
-            self.stop(error)
+    def _pass_results(self, until: int) -> None:
+        self.position = max(self.position, min(until, self.index.start))
+        while self.position < until:
+            last = min(self.position + READ_STEP, until)
+            self._count(self.log.counted(self.position + 1, last + 1))
+            self.position = last
+
+    def _count(self, batch: Batch) -> list[int]:
+        uncounted: list[int] = []
+        with self._all_or_stop():
+            for part in self._steps(batch, batch.positions):
+                folded = self._fold(part, self.by_number)
+                if overflows := part.positions[folded.overflows].tolist() if folded.overflows else []:
+                    flags.add(self.log.sql, overflows, flags.OVERFLOW)  # first: nobody folds them again after this step
+                    uncounted += overflows
+                self._put(folded, int(part.positions[-1]))
         return uncounted
 
-    def count(self, batch: Batch, boards: Mapping[int, LiveBoard]) -> list[int]:
-        """Fold results into the rankings of `boards`, and return the positions of those that do not fit."""
+    @contextmanager
+    def _all_or_stop(self) -> Iterator[None]:
+        """A server that fails does so between two steps, and the work goes on from there. Anything else is final."""
+        try:
+            yield
+        except Unavailable:
+            raise
+        except Exception as error:
+            self.stop(error)
+
+    def _steps(self, batch: Batch, positions: Ints) -> list[Batch]:
+        if len(positions) and (lacking := self.index.lacking(batch.players, positions)) is not None:
+            batch = batch.only(lacking)
+        return batch.in_steps(self.index.step)
+
+    def _fold(self, batch: Batch, boards: Mapping[int, LiveBoard]) -> Folded:
         seconds = [
             None if timeless else time // SECOND
             for timeless, time in zip(batch.timeless, batch.times.tolist(), strict=True)
         ]
         kinds = list(zip(batch.boards, seconds, batch.attributes, strict=True))
         plans = {kind: self._plan(boards[kind[0]], kind[1], kind[2]) for kind in dict.fromkeys(kinds)}
-        uncounted = []
-        for start in range(0, len(kinds), _FOLD_STEP):
-            part = slice(start, start + _FOLD_STEP)
-            plan = b"".join(map(plans.__getitem__, kinds[part]))
-            folded = fold(plan, batch.players[part], batch.scores[part], batch.times[part], self.index.look_up)
-            for first, stop in pairwise([0, *folded.ends[::-_PUT_STEP].tolist()[::-1]]):
-                with self.index.lock:
-                    self.index.put(folded.changes[first:stop])
-                    self.version += 1
-            self.work += _ROW_WORK * len(folded.ends) + folded.standings
-            uncounted += [int(batch.positions[start + i]) for i in folded.overflows]
-        return uncounted
+        plan, players = b"".join(map(plans.__getitem__, kinds)), self.index.numbers(batch.players)
+        return fold(plan, players, batch.scores, batch.times, self.index.look_up)
 
     def _plan(self, live: LiveBoard, second: int | None, attributes: str | None) -> bytes:
-        live.has_results = True
-        names = live.fed_by(second, attributes)
-        for name in names:
-            if name not in live.orders:
-                live.add(name, self.index.create())
-        return plan_for(live.rule, [live.orders[name].number for name in names])
+        return plan_for(live.rule, [self.index.number(live.shelf, name) for name in live.fed_by(second, attributes)])
 
-    def apply_event(self, position: int, event: Event, refill: "Refill | None" = None) -> None:
-        """Apply a board change. One that needs new rankings builds them now, unless a refill has them ready."""
-        try:
-            self._change_boards(position, event, refill)
-        except Exception as error:
-            self.stop(error)
+    def _put(self, folded: Folded, position: int) -> None:
+        for first, stop in pairwise([0, *folded.ends[::-_PUT_STEP].tolist()[::-1]]):
+            with self.lock:
+                self.index.put(folded.changes[first:stop])
+                self.version += 1
+        self.index.commit(position)
+        self.position = position
+        self.work += _ROW_WORK * len(folded.ends) + folded.standings
+
+    def _apply(self, position: int, event: Event) -> None:
+        with self._all_or_stop():
+            if isinstance(event, RefillDone) and position > self.index.start:
+                while not self._fill(self.refills[event.id]):
+                    pass
+            super()._apply(position, event)
         self.work += 10 * _ROW_WORK
 
-    def _change_boards(self, position: int, event: Event, refill: "Refill | None") -> None:
-        if isinstance(event, BoardDeleted):
-            self._replace(event.id, None)
-        elif (old := self.boards.get(event.board.id)) is None:
-            self._replace(event.board.id, LiveBoard(position, event.board))
-        elif needs_refill(old, event.board):
-            refill = refill or Refill(self, old, event.board)
-            while not refill.advance(position):
-                pass
-            self._replace(event.board.id, refill.live)
-        else:
-            with self.index.lock:
-                old.configure(event.board)
-                self.version += 1
+    def _discard(self, live: LiveBoard) -> None:
+        self.index.discard(live.shelf)
 
-    def _replace(self, board_id: str, new: LiveBoard | None) -> None:
-        with self.index.lock:
-            old = self.boards.get(board_id)
-            if new:
-                self.install(new)
-            elif old:
-                del self.boards[board_id], self.by_number[old.number]
-                del self.board_ids[bisect.bisect_left(self.board_ids, board_id)]
-            self.version += 1
-        if old:
-            self.discard(old)
+    # Refills
 
-    def install(self, live: LiveBoard) -> None:
-        if live.board.id not in self.boards:
-            bisect.insort(self.board_ids, live.board.id)
-        self.boards[live.board.id] = self.by_number[live.number] = live
+    def advance_refills(self, clock: Callable[[], int] | None) -> bool:
+        """Take a step with each, and say if any has more to take. With a `clock`, log the outcome of those that end."""
+        is_busy = False
+        for refill in list(self.refills.values()):
+            with self._all_or_stop():
+                is_ready = self._is_pending(refill) and self._fill(refill)
+            if is_ready and clock:
+                self.decide_alone(partial(self._conclude, refill, clock))
+            is_busy |= not is_ready
+        return is_busy
 
-    def discard(self, live: LiveBoard) -> None:
-        """Free the rankings of a board that readers cannot reach."""
-        while live.orders:
-            self.index.drop(live.orders.popitem()[1].number)
+    def _is_pending(self, refill: Refill) -> bool:
+        return self.refills.get(refill.live.board.id) is refill
 
+    def _fill(self, refill: Refill) -> bool:
+        """Take one step, and say whether it has counted all that the projection has, or else cannot."""
+        live = refill.live
+        if refill.next is None:
+            self.index.clear(live.shelf, self.position)
+            refill.next = live.number + 1
+        if refill.refusal or refill.next > self.position:
+            return True
+        stop = min(refill.next + READ_STEP, self.position + 1)
+        batch = self.log.counted(refill.next, stop, live.number)
+        try:
+            live.use(segment for attributes in set(batch.attributes) for segment in live.segments_of(attributes))
+            for attribute, segments in live.segments.items():
+                check_segment_count(attribute, len(segments))
+            for part in self._steps(batch, np.full_like(batch.positions, self.position + 1)):
+                if (folded := self._fold(part, {live.number: live})).overflows:
+                    raise Conflict("these settings would overflow a player's total in a new ranking")
+                self._put(folded, self.position)
+        except (Conflict, Invalid) as refusal:
+            refill.refusal = refusal
+        refill.next = stop
+        return bool(refill.refusal) or stop > self.position
 
-def needs_refill(old: LiveBoard, new: Board) -> bool:
-    return old.has_results and not old.board.ranks_like(new)
-
-
-class Refill:
-    """A board's rankings under new settings, built from its history in steps while the old ones go on serving."""
-
-    def __init__(self, projection: Projection, old: LiveBoard, board: Board) -> None:
-        self._projection = projection
-        self._next = old.number + 1
-        self.live = LiveBoard(old.number, board)
-        self.live.has_results = True
-
-    def advance(self, stop: int) -> bool:
-        """Take one step towards the log position `stop`, and say whether everything before it is counted."""
-        start, self._next = self._next, min(self._next + READ_STEP, stop)
-        batch = self._projection.log.counted(start, self._next, self.live.number)
-        if self._projection.count(batch, {self.live.number: self.live}):
-            raise Conflict("these settings would overflow a player's total in a new ranking")
-        return self._next == stop
+    def _conclude(self, refill: Refill, clock: Callable[[], int]) -> None:
+        if self._is_pending(refill):
+            with self._all_or_stop():
+                while not self._fill(refill):
+                    pass
+            board_id, refusal = refill.live.board.id, refill.refusal
+            done = RefillDone(board_id, refill.live.used())
+            outcome = RefillRefused(board_id, isinstance(refusal, Conflict), str(refusal)) if refusal else done
+            self.record(outcome, clock(), self.last_event)

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from msgspec import structs
 
 from toprung.engine.admit import Admission
-from toprung.engine.live import LiveBoard, Name
-from toprung.engine.projection import OVERFLOW, Projection
+from toprung.engine.live import LiveBoard
+from toprung.engine.node import Node
 from toprung.engine.ranking import rank_at
-from toprung.index.interface import UNPLACED
-from toprung.log.records import Batch, Row
+from toprung.index.interface import UNPLACED, Name
+from toprung.log.flags import OVERFLOW
+from toprung.log.interface import Appended
+from toprung.log.records import BoardsUsed, Row
 from toprung.model.errors import Conflict, ToprungError
 from toprung.model.results import ACCEPTED, DUPLICATE, Move, Outcome, Result, Submission, Verdict
 from toprung.model.scores import from_units
@@ -23,9 +26,18 @@ _UNCOUNTED = Outcome("accepted", "the result is stored but not counted: it would
 _WORTH_HANDING_OVER = 200  # results
 
 
+class _Commit(NamedTuple):
+    admitted: list[list[Row | ToprungError]]  # for each submission
+    rows: list[Row]
+    boards: dict[int, LiveBoard]
+    reported: dict[int, Row]  # by the submission's index
+    before: list[_Places]  # for each of those
+    appended: Appended
+
+
 class Recorder:
-    def __init__(self, projection: Projection, clock: Callable[[], int], settle: Callable[[], None]) -> None:
-        self._projection, self._clock, self._settle = projection, clock, settle
+    def __init__(self, node: Node, clock: Callable[[], int], settle: Callable[[], None]) -> None:
+        self._node, self._catalog, self._clock, self._settle = node, node.catalog, clock, settle
 
     def record(self, submissions: list[Submission]) -> Sequence[list[Verdict] | Exception] | Callable[[], Answers]:
         """The writer's handler for results."""
@@ -43,69 +55,66 @@ class Recorder:
 
     def _commit(self, submissions: list[Submission]) -> Callable[[], Answers]:
         """Admit and log results, and return what is left to do."""
-        projection = self._projection
-        projection.check_running()
-        admission = Admission(projection.live, self._clock(), projection.log.stamp)
+        commit = self._catalog.decide(partial(self._try_commit, submissions), self._settle)
+        return partial(self._answer, commit, any(submission.wait for submission in submissions))
+
+    def _try_commit(self, submissions: list[Submission]) -> _Commit:
+        catalog, now = self._catalog, self._clock()
+        seen, admission = catalog.last_event, Admission(catalog.live, now, catalog.log.mark.stamp)
         admitted = [admission.admit_all(submission) for submission in submissions]
         rows = [row for found in admitted for row in found if isinstance(row, Row)]
-        before = {
-            i: self._places(row)
-            for i, submission in enumerate(submissions)
-            if submission.report and isinstance(row := admitted[i][0], Row)
-        }
-        position = projection.log.position
-        try:
-            repeats, batch = projection.log.append(rows) if rows else ({}, None)
-        except Exception as error:
-            if projection.log.position != position:  # it failed after the commit
-                projection.stop(error)
-            raise
-        return partial(self._answer, admitted, rows, repeats, batch, before)
+        reported = {i: row for i, it in enumerate(submissions) if it.report and isinstance(row := admitted[i][0], Row)}
+        before = self._places(list(reported.values()), admission.boards) if reported else []
+        if uses := admission.first_uses():
+            self._settle()
+            seen = catalog.record(BoardsUsed(uses), now, seen)
+        return _Commit(admitted, rows, admission.boards, reported, before, catalog.log.append(rows, seen))
 
-    def _answer(
-        self,
-        admitted: list[list[Row | ToprungError]],
-        rows: list[Row],
-        repeats: dict[int, int],
-        batch: Batch | None,
-        before: dict[int, _Places],
-    ) -> Answers:
-        unusual = {id(rows[i]): self._repeated(rows[i], first_score) for i, first_score in repeats.items()}
-        if batch and (uncounted := self._projection.apply(batch)):
+    def _answer(self, commit: _Commit, wait: bool) -> Answers:
+        admitted, rows, boards, reported, before, appended = commit
+        repeats = appended.repeats
+        unusual = {id(rows[i]): _repeated(boards[rows[i].board], rows[i], score) for i, score in repeats.items()}
+        if rows and (uncounted := self._node.take(appended, wait)):
             new = [row for i, row in enumerate(rows) if i not in repeats]
-            unusual |= {id(new[position - batch.positions[0]]): _UNCOUNTED for position in uncounted}
+            unusual |= {id(new[position - appended.after - 1]): _UNCOUNTED for position in uncounted}
         answers = [[unusual.get(id(row), ACCEPTED) if isinstance(row, Row) else row for row in it] for it in admitted]
-        for i, places in before.items():
-            if isinstance(outcome := answers[i][0], Outcome) and isinstance(row := admitted[i][0], Row):
-                answers[i][0] = self._reported(outcome, row, places)
+        after = self._places(list(reported.values()), boards) if reported else []
+        for (i, row), old, new_places in zip(reported.items(), before, after, strict=True):
+            if isinstance(outcome := answers[i][0], Outcome):
+                answers[i][0] = _reported(outcome, boards[row.board], old, new_places)
         return answers
 
-    def _repeated(self, row: Row, first_score: int) -> Verdict:
-        if row.score == first_score:
-            return DUPLICATE
-        score = from_units(first_score, self._projection.by_number[row.board].board.decimals)
-        return Conflict(f"player {row.player_id!r} already has the score {score} in match {row.match_id!r}")
+    def _places(self, rows: list[Row], boards: dict[int, LiveBoard]) -> list[_Places]:
+        """Where each row's player stands in the rankings that it feeds."""
+        lives = [self._catalog.by_number.get(row.board) or boards[row.board] for row in rows]
+        feeds = [(live, row.player_id, live.fed_by_row(row)) for live, row in zip(lives, rows, strict=True)]
+        reads = [partial(self._place, live, name, player_id) for live, player_id, names in feeds for name in names]
+        found = iter(self._node.index.together(reads))
+        return [{name: next(found) for name in names} for *_, names in feeds]
 
-    def _places(self, row: Row) -> _Places:
-        live = self._projection.by_number[row.board]
-        return {name: _place(live, name, row.player_id) for name in live.fed_by_row(row)}
-
-    def _reported(self, outcome: Outcome, row: Row, before: _Places) -> Outcome:
-        live, moves = self._projection.by_number[row.board], []
-        for (period, segment), new in self._places(row).items():
-            old = before[period, segment]
-            score = from_units(live.rule.score(new[1]), live.board.decimals) if new else None
-            improved = new is not None and (old is None or new[1] < old[1])
-            moves.append(Move(period, new[0] if new else None, old[0] if old else None, score, improved, segment))
-        whole, segmented = [m for m in moves if not m.segment], [m for m in moves if m.segment]
-        return structs.replace(outcome, standings=whole, segment_standings=segmented or None)
+    def _place(self, live: LiveBoard, name: Name, player_id: str) -> tuple[int, int] | None:
+        if (order := self._node.index.order(live.shelf, name, live.complete_at)) is None:
+            return None
+        place, major, _ = order.find(player_id)
+        return None if place == UNPLACED else (rank_at(live.board, order, place, major), major)
 
 
-def _place(live: LiveBoard, name: Name, player_id: str) -> tuple[int, int] | None:
-    if name not in live.orders:
-        return None
-    place, major, _ = live.orders[name].find(player_id)
-    return None if place == UNPLACED else (rank_at(live.board, live.orders[name], place, major), major)
+def _repeated(live: LiveBoard, row: Row, first_score: int) -> Verdict:
+    if row.score == first_score:
+        return DUPLICATE
+    score = from_units(first_score, live.board.decimals)
+    return Conflict(f"player {row.player_id!r} already has the score {score} in match {row.match_id!r}")
+
+
+def _reported(outcome: Outcome, live: LiveBoard, before: _Places, after: _Places) -> Outcome:
+    moves = []
+    for (period, segment), new in after.items():
+        old = before.get((period, segment))
+        score = from_units(live.rule.score(new[1]), live.board.decimals) if new else None
+        improved = new is not None and (old is None or new[1] < old[1])
+        moves.append(Move(period, new[0] if new else None, old[0] if old else None, score, improved, segment))
+    whole, segmented = [m for m in moves if not m.segment], [m for m in moves if m.segment]
+    return structs.replace(outcome, standings=whole, segment_standings=segmented or None)
 
 
 def _runs(submissions: list[Submission]) -> Iterator[list[Submission]]:

@@ -43,9 +43,7 @@ class Writer:
         self._weight_in = self._weight_out = 0
         self._follower = ThreadPoolExecutor(1, "toprung-follower")
         self._following: Future[None] | None = None
-
-    def start(self, after_each_group: Callable[[], None]) -> None:
-        self._after_each_group = after_each_group
+        self.after_each_group: Callable[[], None] = lambda: None
         self._thread = threading.Thread(target=self._work, name="toprung-writer", daemon=True)
         self._thread.start()
 
@@ -110,7 +108,7 @@ class Writer:
                     job.done(answer)
                 except Exception:
                     logging.getLogger("toprung").exception("an answer could not be delivered")
-            self._after_each_group()
+            self.after_each_group()
 
     def _take(self) -> dict[Handler[Any, Any], list[_Job]]:
         groups: dict[Handler[Any, Any], list[_Job]] = {}

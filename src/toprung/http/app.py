@@ -5,12 +5,12 @@ from functools import partial
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, Protocol
 
-from toprung.http import admin, bodies, reads, service, writes  # noqa: F401  (importing a module lists its routes)
+from toprung.http import admin, bodies, operations, reads, service, writes  # noqa: F401  (importing lists their routes)
 from toprung.http.auth import Authenticator
 from toprung.http.call import Call, RequestHeaders
 from toprung.http.pages import PageCache
 from toprung.http.routing import ANY_ORIGIN, Problem, Reply, Route, parse_query, pick, routes_at
-from toprung.http.tasks import in_thread
+from toprung.http.tasks import in_thread, later
 from toprung.http.tokens import Tokens
 from toprung.model import parse
 from toprung.model.errors import MethodNotAllowed, ToprungError, Unauthorized, Unavailable
@@ -31,13 +31,12 @@ class Request(Protocol):
 class App:
     """Until `start`, it answers 503 to whatever needs data."""
 
-    def __init__(self, admin_key: str, tokens: Tokens) -> None:
-        self._admin_key, self._tokens = admin_key, tokens
-        self._pages, self._bodies = PageCache(), bodies.Bodies()
+    def __init__(self) -> None:
+        self._bodies = bodies.Bodies()
         self.t: Toprung | None = None
 
-    def start(self, t: "Toprung") -> None:
-        self._auth = Authenticator(self._admin_key, self._tokens, t.find_key)
+    def start(self, t: "Toprung", admin_key: str, tokens: Tokens) -> None:
+        self._auth, self._tokens, self._pages = Authenticator(admin_key, tokens, t.find_key), tokens, PageCache()
         self.t = t
 
     async def respond(self, request: Request, source: bodies.Source) -> Reply:
@@ -48,13 +47,13 @@ class App:
             route = pick(methods, request.method)
             if route.role is None:
                 return _as_reply(route, route.handler())
-            if self.t is None:
+            if (t := self.t) is None:
                 raise Unavailable("Toprung is loading")
             headers = request.headers
             credential = headers.get("authorization")
             caller = self._auth.known(credential) or await self._auth.verify(credential or "")
             caller.require(route.role, arguments.get("board"))
-            call = Call(self.t, caller, headers, self._tokens, self._pages)
+            call = Call(t, caller, headers, self._tokens, self._pages)
             if route.query:
                 arguments["query"] = parse_query(route.query, request.query_string)
             claimed = 0
@@ -67,6 +66,8 @@ class App:
                     answer = await route.handler(call, **arguments)
                 elif route.slow or getattr(arguments.get("query"), "metadata", False):
                     answer = await in_thread(partial(route.handler, call, **arguments))
+                elif t.is_shared and route.reads and t.makes_round_trips(_is_of_people(route, arguments)):
+                    answer = await later(partial(t.gather, partial(route.handler, call, **arguments)))
                 else:
                     answer = route.handler(call, **arguments)
             finally:
@@ -79,6 +80,10 @@ class App:
         except Exception:
             logging.getLogger("toprung").exception("%s %r failed", request.method, request.path)
             return _problem(ToprungError("something went wrong inside Toprung; its output has the details"))
+
+
+def _is_of_people(route: Route, arguments: dict[str, Any]) -> bool:
+    return route.of_people or getattr(arguments.get("query"), "friends_of", None) is not None
 
 
 def _length(headers: RequestHeaders) -> int | None:

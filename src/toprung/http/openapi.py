@@ -12,7 +12,13 @@ from toprung.http.auth import Role
 from toprung.http.routing import ROUTES, Problem, Route
 
 _REF = "#/components/schemas/{name}"
-_TAGS = {"writes": "Results and players", "reads": "Rankings", "admin": "Boards and keys", "service": "Service"}
+_TAGS = {
+    "writes": "Results and players",
+    "reads": "Rankings",
+    "admin": "Boards and keys",
+    "operations": "Operations",
+    "service": "Service",
+}
 _PATH_PARAMETERS = {
     "board": "A leaderboard's id.",
     "player": "A player's id, percent-encoded.",

@@ -33,7 +33,7 @@ class View(Query, frozen=True):
     period: Period = None
     segment: Annotated[str | None, Meta(description="An attribute and its value, such as `country:DE`.")] = None
     friends_of: Annotated[str | None, Meta(description="Rank only this player and their friends.")] = None
-    approximate: Annotated[bool, Meta(description="Allow an estimate. The memory index is exact regardless.")] = False
+    approximate: Annotated[bool, Meta(description="Allow an estimate within 0.1%, where it is cheaper.")] = False
 
 
 class TopQuery(View, frozen=True):
@@ -80,7 +80,9 @@ class PlayerIds(Struct, forbid_unknown_fields=True):
 def _ranking(call: Call, board: str, view: View) -> "Ranking":
     if view.friends_of is not None:
         call.caller.require_own(view.friends_of, "friends")
-    return call.t.ranking(board, period=view.period, segment=view.segment, friends_of=view.friends_of)
+    return call.t.ranking(
+        board, period=view.period, segment=view.segment, friends_of=view.friends_of, approximate=view.approximate
+    )
 
 
 def _hide_others_metadata(call: Call, entries: Sequence[Entry | Standing]) -> None:

@@ -48,6 +48,7 @@ class Route:
     statuses: tuple[int, ...] = (200,)
     slow: bool = False  # waits on the disk or the writer, so it gets a thread of its own
     reads: bool = False  # a read despite its method
+    of_people: bool = False  # reads friends or a profile
     listed: bool = True  # in the docs
     body_limit: int = limits.BODY_BYTES
     answer: Any = None  # for the docs, where the handler returns a Reply

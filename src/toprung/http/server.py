@@ -8,11 +8,13 @@ import os
 import socket
 import sys
 import threading
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from shlex import quote
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from granian import Granian, rsgi
 from granian.constants import HTTPModes, PyRuntimes
@@ -23,7 +25,12 @@ from toprung.directory import ADMIN_KEY_FILE, JWT_SECRET_FILE, Directory
 from toprung.http import tasks
 from toprung.http.app import App
 from toprung.http.tokens import Tokens, TokenSettings
-from toprung.model.errors import Invalid, ToprungError
+from toprung.model.errors import Invalid, ToprungError, Unavailable
+from toprung.services import Services
+from toprung.trouble import Trouble
+
+if TYPE_CHECKING:
+    from toprung.engine.toprung import Toprung
 
 _ADMIN_KEY_BYTES = 16
 _GIL_SECONDS = 0.0005  # how long one thread may keep the others waiting
@@ -36,6 +43,7 @@ class Settings:
     port: int
     admin_key: str | None
     tokens: TokenSettings
+    services: Services
 
     @property
     def url(self) -> str:
@@ -46,7 +54,9 @@ class Settings:
 def serve(settings: Settings) -> None:
     if settings.admin_key is not None and len(settings.admin_key) < _ADMIN_KEY_BYTES:
         raise Invalid(f"TOPRUNG_ADMIN_KEY must be at least {_ADMIN_KEY_BYTES} characters long")
-    Directory(settings.data).release()  # the worker takes it again; this refuses a held one plainly
+    directory = Directory(settings.data)  # the worker takes it again; this refuses a wrong one plainly
+    directory.release()
+    directory.check_kind(is_shared=settings.services.database is not None)
     server = Granian(
         "toprung",
         address=_free_address(settings.host, settings.port),
@@ -71,10 +81,10 @@ def _free_address(host: str, port: int) -> str:
     return str(address[0])
 
 
-def app_for(directory: Directory, admin_key: str, tokens: TokenSettings) -> App:
+def tokens_for(directory: Directory, t: "Toprung", tokens: TokenSettings) -> Tokens:
     if tokens.secret is None and tokens.jwks_url is None:
-        tokens = replace(tokens, secret=directory.secret(JWT_SECRET_FILE))
-    return App(admin_key, Tokens(tokens))
+        tokens = replace(tokens, secret=directory.secret(JWT_SECRET_FILE, t.secret(JWT_SECRET_FILE)))
+    return Tokens(tokens)
 
 
 class _Callbacks(rsgi.impl.SyncRSGIApp):
@@ -92,29 +102,55 @@ class _Worker:
         logging.basicConfig(format="%(levelname)s: %(message)s")
         threading.Thread(target=_die_with_parent, daemon=True).start()
         _take_turns()
-        try:
-            directory = Directory(settings.data, settings.url)
-            is_new = not (directory.log if settings.admin_key else directory.path / ADMIN_KEY_FILE).exists()
-            self._app = app_for(directory, settings.admin_key or directory.secret(ADMIN_KEY_FILE), settings.tokens)
-        except (ToprungError, OSError) as error:
-            _fail(error)
-        threading.Thread(target=self._load, args=[settings, directory, is_new], daemon=True).start()
+        self._app, self._settings = App(), settings
+        threading.Thread(target=self._keep_loaded, daemon=True).start()
 
-    def _load(self, settings: Settings, directory: Directory, is_new: bool) -> None:
+    def _keep_loaded(self) -> None:
+        """A node whose database has lost entries loads again. One that fails by itself is left to be looked at."""
+        settings, is_lost = self._settings, threading.Event()
+        is_new = not (
+            Directory.exists(settings.data) if settings.admin_key else (settings.data / ADMIN_KEY_FILE).exists()
+        )
         warning = " The first start can take 20 s, to compile." if is_new else ""
-        print(f"Loading {settings.data}.{warning}", flush=True)
+        print(f"Loading {'from PostgreSQL' if settings.services.database else settings.data}.{warning}", flush=True)
         try:
-            from toprung.engine.toprung import Toprung
-
-            t = Toprung(directory)
+            t = self._load(is_lost.set)
+            print(f"Toprung is ready at {settings.url}, with its API docs at {settings.url}/docs", flush=True)
+            if is_new:
+                print(_first_steps(settings), flush=True)
+            while t.is_shared and is_lost.wait():
+                is_lost.clear()
+                self._app = App()
+                t.close()
+                del t
+                gc.unfreeze()
+                gc.collect()
+                t = self._load(is_lost.set)
+                print("Toprung has loaded again.", flush=True)
         except Exception as error:
             _fail(error)
+
+    def _load(self, on_lost: Callable[[], None]) -> "Toprung":
+        """Wait for as long as a service cannot be reached."""
+        settings, trouble = self._settings, Trouble("start")
+        while True:
+            directory = Directory(settings.data, settings.url)
+            from toprung.engine.options import Options
+            from toprung.engine.toprung import Toprung
+
+            try:
+                t = Toprung(directory, Options(on_lost=on_lost), settings.services)
+                break
+            except Unavailable as error:
+                trouble.failed(error)
+                time.sleep(0.5)
+        if t.is_shared:
+            directory.mark_as_a_nodes()
+        admin_key = settings.admin_key or directory.secret(ADMIN_KEY_FILE, t.secret(ADMIN_KEY_FILE))
         gc.freeze()
         gc.set_threshold(20_000, 10, 10_000)  # a full collection walks every board, and would stall reads
-        self._app.start(t)
-        print(f"Toprung is ready at {settings.url}, with its API docs at {settings.url}/docs", flush=True)
-        if is_new:
-            print(_first_steps(settings), flush=True)
+        self._app.start(t, admin_key, tokens_for(directory, t, settings.tokens))
+        return t
 
     def __call__(self, protocol: Any, scope: Any) -> None:
         tasks.run(self._app.respond(scope, protocol), lambda reply: protocol.write_bytes(*astuple(reply)))

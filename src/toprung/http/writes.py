@@ -45,7 +45,7 @@ class Name(Struct, forbid_unknown_fields=True):
 @route("POST", "/scores", Role.WRITE, answer=Outcome, statuses=(202, 200, 409))
 async def submit(call: Call, query: Wait, body: Result) -> Reply:
     """Report one result. It is on disk before the answer, and sending it again counts it once."""
-    (verdict,) = await later(partial(call.t.enqueue, Submission([body], call.caller.boards, query.wait)))
+    (verdict,) = await later(partial(call.t.enqueue, Submission([body], call.caller.boards, query.wait, query.wait)))
     if isinstance(verdict, ToprungError):
         raise verdict
     return Reply(200 if query.wait else 202, JSON, parse.encode(verdict))
@@ -71,7 +71,7 @@ def _decode_batch(text: bytes) -> Results:
 )
 async def submit_many(call: Call, query: Wait, body: Results) -> Reply:
     """Report up to 10,000 results. A bad one is `rejected` or a `conflict`, and the rest count."""
-    verdicts = await later(partial(call.t.enqueue, Submission(body.results, call.caller.boards)))
+    verdicts = await later(partial(call.t.enqueue, Submission(body.results, call.caller.boards, query.wait)))
     return Reply(200 if query.wait else 202, JSON, parse.encode(Outcomes(outcomes(verdicts))))
 
 
@@ -88,7 +88,7 @@ def set_friends(call: Call, player: str, body: Friends) -> Friends:
     return Friends([*call.t.set_friends(_intact(player), body.friends)])
 
 
-@route("GET", "/friends/{player}", Role.PLAYER)
+@route("GET", "/friends/{player}", Role.PLAYER, of_people=True)
 def friends(call: Call, player: str) -> Friends:
     """A player's friends."""
     call.caller.require_own(player, "friends")
@@ -101,7 +101,7 @@ def set_profile(call: Call, player: str, body: Name) -> Profile:
     return call.t.set_name(_intact(player), body.name)
 
 
-@route("GET", "/players/{player}", Role.PLAYER)
+@route("GET", "/players/{player}", Role.PLAYER, of_people=True)
 def profile(call: Call, player: str) -> Profile:
     """A player's profile."""
     return call.t.profile(player)

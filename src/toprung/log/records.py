@@ -1,8 +1,9 @@
-"""What goes into the log and what comes out. Results and events share one run of positions, from 1."""
+"""What the log holds. Results and events share one run of positions, from 1."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec import Struct
 
 from toprung.model.boards import Board
@@ -21,6 +22,7 @@ class Row(Struct, gc=False):
     timeless: bool
     attributes: str | None  # JSON
     metadata: str | None  # JSON
+    is_timed: bool  # if not, `finished_at` is the time of arrival
 
 
 class Batch(NamedTuple):
@@ -28,14 +30,50 @@ class Batch(NamedTuple):
 
     positions: Ints
     boards: Sequence[int]
-    players: Ints
+    players: Ints | Sequence[str]  # numbers, from a log that shares the index's roster; otherwise ids
     scores: Ints
     times: Ints
     timeless: Sequence[int]
     attributes: Sequence[str | None]
 
+    def only(self, rows: Ints) -> "Batch":
+        picked = rows.tolist()
+        return Batch._make(it[rows] if isinstance(it, np.ndarray) else [it[i] for i in picked] for it in self)
+
+    def in_steps(self, step: int) -> list["Batch"]:
+        if 0 < len(self.positions) <= step:
+            return [self]
+        return [Batch._make(it[start : start + step] for it in self) for start in range(0, len(self.positions), step)]
+
+
+class Stored(NamedTuple):
+    """A result as it is read back."""
+
+    position: int
+    match: str
+    score: int
+    finished_at: int
+    received_at: int
+    timeless: int
+    attributes: str | None
+    metadata: str | None
+    flag: str | None
+
+
+class Mark(NamedTuple):
+    """An entry's position and time of arrival. Times only rise, so a mark tells one history from another."""
+
+    position: int
+    stamp: int
+
+
+def ints(values: Sequence[Any]) -> Ints:
+    return np.fromiter(values, np.int64, len(values))
+
 
 class BoardSet(Struct, tag="board_set"):
+    """Makes a board, or gives it settings under which its rankings stay as they are."""
+
     board: Board
 
 
@@ -43,4 +81,27 @@ class BoardDeleted(Struct, tag="board_deleted"):
     id: str
 
 
-Event = BoardSet | BoardDeleted
+class BoardsUsed(Struct, tag="boards_used"):
+    """Comes before the first result of a board or a segment, so that a node which reads no results knows of it."""
+
+    segments: dict[str, list[str]]  # by board id
+
+
+class RefillAsked(Struct, tag="refill_asked"):
+    """Settings that need new rankings. Whoever first has those ready logs the outcome."""
+
+    board: Board
+
+
+class RefillDone(Struct, tag="refill_done"):
+    id: str
+    segments: list[str]
+
+
+class RefillRefused(Struct, tag="refill_refused"):
+    id: str
+    is_conflict: bool
+    reason: str
+
+
+Event = BoardSet | BoardDeleted | BoardsUsed | RefillAsked | RefillDone | RefillRefused

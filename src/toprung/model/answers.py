@@ -60,6 +60,7 @@ class Ranks(Struct, gc=False):
     total: int
     ranks: list[int | None]
     scores: list[Score | None]
+    exact: bool = True
 
 
 class Place(Struct, gc=False):

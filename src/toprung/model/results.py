@@ -56,6 +56,7 @@ class Submission(Struct, gc=False):
 
     results: Sequence[Result | ToprungError]
     allowed: Container[str] | None = None  # leaderboards, or None for all
+    wait: bool = False  # whether to answer only once they are readable
     report: bool = False  # whether to tell where its single result left the player
 
 

@@ -6,8 +6,8 @@ before it, which also catches a frame that is missing or out of place.
 
 import os
 import struct
-from collections.abc import Iterator
-from typing import Any, BinaryIO, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO, Protocol, Self, TypeVar
 
 import msgspec
 import numpy as np
@@ -25,11 +25,27 @@ class Damaged(Exception):
     """A checkpoint cannot be trusted."""
 
 
+class Sink(Protocol):
+    def write(self, data: bytes | memoryview, /) -> object: ...
+
+
+class Stream(Protocol):
+    def readinto(self, target: bytearray, /) -> object: ...
+
+
 class FrameWriter:
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+    def __init__(self, file: Sink, sync: Callable[[], None]) -> None:
+        self._file, self._sync = file, sync
         self._unsynced = 0
         self.checksum = 0
+
+    @classmethod
+    def to_disk(cls, file: BinaryIO) -> Self:
+        def sync() -> None:
+            file.flush()
+            os.fsync(file.fileno())
+
+        return cls(file, sync)
 
     def write(self, data: bytes) -> None:
         self.checksum = xxhash.xxh3_64_intdigest(data, self.checksum)
@@ -60,24 +76,25 @@ class FrameWriter:
         self.write(b"")
 
     def sync(self) -> None:
-        self._file.flush()
-        os.fsync(self._file.fileno())
+        self._sync()
         self._unsynced = 0
 
 
 class FrameReader:
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self._size = os.fstat(file.fileno()).st_size
+    def __init__(self, file: Stream, size: int) -> None:
+        self._file, self._left = file, size
         self.checksum = 0
 
-    def read(self) -> bytearray:
-        head = self._file.read(_HEAD.size)
-        length, expected = _HEAD.unpack(head.ljust(_HEAD.size, b"\xff"))
-        if length > self._size - self._file.tell():
+    def _take(self, length: int) -> bytearray:
+        if length > self._left:
             raise Damaged("it is cut short")
-        data = bytearray(length)
-        self._file.readinto(data)  # type: ignore[attr-defined]
+        self._left -= length
+        self._file.readinto(data := bytearray(length))
+        return data
+
+    def read(self) -> bytearray:
+        length, expected = _HEAD.unpack(self._take(_HEAD.size))
+        data = self._take(length)
         self.checksum = xxhash.xxh3_64_intdigest(data, self.checksum)
         if self.checksum != expected:
             raise Damaged("a checksum does not match")

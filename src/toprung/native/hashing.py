@@ -1,10 +1,13 @@
-"""Seeded hashing for compiled code. Stored receipts depend on these exact values."""
+"""Seeded hashing for compiled code. Stored receipts, identities and shards depend on these exact values."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from toprung.native.jit import Ints, inner, kernel
 
 NEWLINE = 10
+PLAYER_BITS = 34
 
 
 @inner
@@ -37,6 +40,26 @@ def line_end(text: bytes, start: int) -> int:
     while start < len(text) and text[start] != NEWLINE:
         start += 1
     return start
+
+
+@kernel()
+def _hash_lines(seed: int, text: bytes, shift: int, hashes: Ints) -> None:
+    start = 0
+    for i in range(len(hashes)):
+        stop = line_end(text, start)
+        hashes[i], start = mix_text(seed, text, start, stop) >> shift, stop + 1
+
+
+def hash_texts(seed: int, texts: Sequence[str], bits: int = 64) -> Ints:
+    """Signed hashes of texts that hold no newline."""
+    hashes = np.empty(len(texts), np.int64)
+    _hash_lines(seed, "\n".join(texts).encode(), 64 - bits, hashes)
+    return hashes
+
+
+def player_hashes(seed: int, player_ids: Sequence[str]) -> Ints:
+    """Both PostgreSQL's index and Redis's shards go by this, so the database can pick out a shard's results."""
+    return hash_texts(seed, player_ids, PLAYER_BITS)
 
 
 @kernel()

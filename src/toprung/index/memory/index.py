@@ -1,11 +1,12 @@
 """Any number of rankings in one heap, and their part of a checkpoint."""
 
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
-from toprung.index.interface import ABSENT, CELL, Cells
+from toprung.index.interface import ABSENT, CELL, Cells, Name, Order, Rows
 from toprung.index.memory import heap, kernels, locator
 from toprung.native.frames import FrameReader, FrameWriter
 from toprung.native.jit import Ints
@@ -13,12 +14,15 @@ from toprung.native.memory import CACHE_LINE, address_of, reserve
 from toprung.roster import NOBODY, Roster
 from toprung.roster.roster import ids_in, room_for_ids
 
+T = TypeVar("T")
+
+_NO_ORDERS: dict[Name, "MemoryOrder"] = {}
 _INT = np.dtype(np.int64)
 _GROUP = 32  # keys that find their way down the trees together
 
 
-class MemoryOrder:
-    """One tree, as the `Order` that queries read."""
+class MemoryOrder(Order):
+    """One tree."""
 
     __slots__ = ("_address", "_index", "number")
 
@@ -53,7 +57,7 @@ class MemoryOrder:
         kernels.count_ahead(self._address, majors, counts)
         return counts
 
-    def rows(self, start: int, stop: int) -> tuple[list[str], Ints, Ints]:
+    def rows(self, start: int, stop: int) -> Rows:
         count = max(min(stop, len(self)) - start, 0)
         majors, minors, ids = np.empty(count, _INT), np.empty(count, _INT), room_for_ids(count)
         size = kernels.read(self._address, start, np.empty(count, _INT), majors, minors, ids)
@@ -62,6 +66,9 @@ class MemoryOrder:
 
 class MemoryIndex:
     """One thread changes the index, and may read it freely. Others hold `lock` for as long as their view must last."""
+
+    step = 2048  # results whose leaves stay in the processor's cache from look-up to put
+    start = 0
 
     def __init__(self, roster: Roster, node_room: int, page_bits: int) -> None:
         self.lock = threading.RLock()
@@ -76,6 +83,7 @@ class MemoryIndex:
         self._head["node_room"], self._head["page_bits"] = node_room, page_bits
         self.totals = self._trees["total"].data
         self.rankings = 0
+        self.shelves: dict[int, dict[Name, MemoryOrder]] = {}
         self._work = np.empty(3 * _GROUP, np.int64)
         self._spare: list[int] = []
         self._journal: list[bytes] | None = None
@@ -83,6 +91,34 @@ class MemoryIndex:
     def __len__(self) -> int:
         """The number of keys in all rankings. O(rankings)."""
         return int(self._trees["total"][: self.rankings].sum())
+
+    def order(self, shelf: int, name: Name, complete_at: int) -> MemoryOrder | None:
+        return self.shelves.get(shelf, _NO_ORDERS).get(name)
+
+    def together(self, reads: Sequence[Callable[[], T]]) -> list[T]:
+        return [read() for read in reads]
+
+    def lacking(self, players: Ints | Sequence[str], positions: Ints) -> None:
+        return None
+
+    def numbers(self, players: Ints | Sequence[str]) -> Ints:
+        return players if isinstance(players, np.ndarray) else self.roster.add(players)
+
+    def number(self, shelf: int, name: Name) -> int:
+        orders = self.shelves.get(shelf) or self.shelves.setdefault(shelf, {})
+        if name not in orders:
+            orders[name] = self.create()
+        return orders[name].number
+
+    def commit(self, position: int) -> None:
+        """Readers see keys as soon as they are put."""
+
+    def clear(self, shelf: int, position: int) -> None:
+        self.discard(shelf)
+
+    def discard(self, shelf: int) -> None:
+        for order in self.shelves.pop(shelf, _NO_ORDERS).values():
+            self.drop(order.number)
 
     def create(self) -> MemoryOrder:
         if self._spare and self._journal is None:  # within a checkpoint, a number means one ranking
@@ -101,7 +137,6 @@ class MemoryIndex:
         self._spare.append(number)
 
     def look_up(self, cells: Cells) -> None:
-        """Fill in each cell's present key, with ABSENT as the minor where there is none."""
         kernels.look_up(self._address, cells)
 
     def put(self, cells: Cells) -> None:
@@ -126,7 +161,8 @@ class MemoryIndex:
         journal, self._journal = self._journal, None
         return journal or []
 
-    def save(self, file: FrameWriter, step: int) -> None:
+    def save(self, file: FrameWriter, step: int, players: int) -> None:
+        """Write the keys of the first `players` in the roster. Those of any later one are in the journal."""
         rankings = self.rankings
         file.write_array(self._trees["total"][:rankings].copy())
         cells = np.empty(step + 1, CELL)
@@ -134,9 +170,13 @@ class MemoryIndex:
         while True:
             with self._scanning, self.lock:
                 count = kernels.scan(self._address, rankings, cells)
-            file.write(cells[1 : count + 1].tobytes())
             if not count:
-                return
+                return file.write(b"")
+            found = cells[1 : count + 1]
+            if len(self.roster) > players and found["player"].max() >= players:
+                found = found.compress(found["player"] < players)
+            if len(found):
+                file.write(found.tobytes())
             cells[0] = cells[count]
 
     def load(self, file: FrameReader) -> None:
@@ -152,7 +192,14 @@ class MemoryIndex:
             self._check_room()
             kernels.append(self._address, cells)
 
-    def keep_only(self, numbers: Collection[int]) -> None:
+    def shelved(self, shelf: int) -> list[tuple[Name, int]]:
+        return [(name, order.number) for name, order in self.shelves.get(shelf, _NO_ORDERS).items()]
+
+    def shelve(self, shelf: int, rankings: list[tuple[Name, int]]) -> None:
+        self.shelves[shelf] = {name: MemoryOrder(self, number) for name, number in rankings}
+
+    def drop_unshelved(self) -> None:
+        shelved = {order.number for orders in self.shelves.values() for order in orders.values()}
         for number in range(self.rankings):
-            if number not in numbers:
+            if number not in shelved:
                 self.drop(number)

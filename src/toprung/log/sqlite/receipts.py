@@ -17,7 +17,7 @@ import xxhash
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from toprung.log import receipt_kernels as kernels
+from toprung.log.sqlite import receipt_kernels as kernels
 from toprung.model import limits
 from toprung.model.times import SECOND
 from toprung.native.frames import FrameReader, FrameWriter
@@ -122,7 +122,7 @@ class Receipts:
             if generation.checksum is None:
                 table, path = self._tables[generation.first].slots, self._path(generation)
                 with path.open("wb") as own_file:
-                    FrameWriter(own_file).write_unframed(table)
+                    FrameWriter.to_disk(own_file).write_unframed(table)
                 self._tables[generation.first] = _Table(np.memmap(path, np.uint32, "r"))
                 generation.checksum = xxhash.xxh3_64_hexdigest(table.data)
         file.write_value(generations)

@@ -32,5 +32,9 @@ MIGRATIONS = [
     CREATE TABLE friends (player INTEGER PRIMARY KEY, friends BLOB NOT NULL) STRICT;  -- little-endian int32s
     CREATE TABLE profiles (player INTEGER PRIMARY KEY, name TEXT NOT NULL) STRICT;
     CREATE TABLE keys (id TEXT PRIMARY KEY, digest BLOB NOT NULL, key TEXT NOT NULL) STRICT;
+    CREATE TABLE set_aside (
+        topic TEXT, part INTEGER, record INTEGER, published_at INTEGER, value BLOB NOT NULL, reason TEXT NOT NULL,
+        PRIMARY KEY (topic, part, record, published_at)
+    ) STRICT;
     """,
 ]

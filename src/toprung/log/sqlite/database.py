@@ -7,14 +7,14 @@ go in with one statement, and come out in one step, as a JSON value for each col
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 import apsw
 import msgspec
 
-from toprung.log.schema import APPLICATION_ID, MIGRATIONS
+from toprung.log.sqlite.schema import APPLICATION_ID, MIGRATIONS
 from toprung.model.errors import DataError, Unavailable
 
 _MOST_ROWS = 512  # APSW does not cache a statement of more than 16 kB
@@ -45,6 +45,11 @@ def insert(connection: apsw.Connection, table: str, columns: Sequence[Sequence[A
 @cache
 def _insertion(table: str, width: int, count: int) -> str:
     return f"INSERT INTO {table} VALUES " + ",".join([f"({','.join('?' * width)})"] * count)
+
+
+@lru_cache(maxsize=256)
+def _in_dialect(query: str) -> str:
+    return query.replace("toprung.", "").replace("$", "?")
 
 
 class Database:
@@ -88,6 +93,14 @@ class Database:
         except apsw.Error as error:
             raise Unavailable(f"the log cannot be written: {error}") from error
 
+    def change(self, statement: str, *parameters: Any) -> Sequence[Any]:
+        with self.transaction() as connection:
+            return connection.execute(_in_dialect(statement), parameters).fetchall()
+
+    def change_each(self, statement: str, parameters: Sequence[Sequence[Any]]) -> None:
+        with self.transaction() as connection:
+            connection.executemany(_in_dialect(statement), parameters)
+
     def rows(self, query: str, *parameters: Any) -> Sequence[Any]:
         try:
             reader = self._readers.pop()
@@ -97,7 +110,7 @@ class Database:
             if reader is None:
                 reader = apsw.Connection(self._path, apsw.SQLITE_OPEN_READONLY)
                 reader.set_busy_timeout(5000)
-            found = reader.execute(query, parameters).fetchall()
+            found = reader.execute(_in_dialect(query), parameters).fetchall()
         except apsw.Error as error:
             raise Unavailable(f"the log cannot be read: {error}") from error
         self._readers.append(reader)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import apsw
 import numpy as np
 
-from toprung.log.database import Database, columns_of, insert
+from toprung.log.sqlite.database import Database, columns_of, insert
 from toprung.roster import Roster
 
 _STEP = 100_000

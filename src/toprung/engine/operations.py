@@ -1,0 +1,58 @@
+"""What an operator asks of a node: `Toprung.operations`."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+from msgspec import Meta
+
+from toprung.engine import cursors
+from toprung.engine.node import Node
+from toprung.ingest import records
+from toprung.log import set_aside
+from toprung.model import limits
+from toprung.model.results import Submission, Verdict
+from toprung.model.scores import HIGHEST, LOWEST
+from toprung.model.status import Retried, SetAsidePage, Status, Verification
+
+if TYPE_CHECKING:
+    from toprung.ingest.kafka import Consumer
+
+_Int64 = Annotated[int, Meta(ge=LOWEST, le=HIGHEST)]
+_Cursor = tuple[Annotated[str, Meta(pattern=r"^[\w.-]*$")], _Int64, _Int64, _Int64]
+
+
+class Operations:
+    def __init__(self, node: Node, is_shared: bool, record: Callable[[Submission], Sequence[Verdict]]) -> None:
+        self._node, self._is_shared, self._record = node, is_shared, record
+        self._log = node.catalog.log
+        self.consumer: Consumer | None = None
+
+    def status(self) -> Status:
+        """How far the index and the Kafka consumers are behind."""
+        self._node.catalog.check_running()
+        kafka, index = self.consumer.status() if self.consumer else None, self._node.status()
+        position, refused = self._log.head().position, set_aside.count(self._log.sql)
+        return Status("postgresql" if self._is_shared else "sqlite", position, index, kafka, refused)
+
+    def rebuild(self, shards: int | None = None) -> None:
+        """Build the index again from the log, beside the live one, and switch over. For Redis, on new `shards`."""
+        self._node.rebuild(shards)
+
+    def verify(self) -> Verification:
+        """Compare every standing in the index with a fresh count of the log, while both go on changing."""
+        self._node.check_readable()
+        return self._node.verify()
+
+    def set_aside(self, cursor: str | None = None) -> SetAsidePage:
+        """A page of the Kafka records that could not be counted."""
+        after = None if cursor is None else cursors.unpack(cursor, _Cursor)
+        found = set_aside.page(self._log.sql, after, limits.SET_ASIDE_PER_PAGE + 1)
+        page = found[: limits.SET_ASIDE_PER_PAGE]
+        return SetAsidePage(list(map(records.shown, page)), cursors.pack(page[-1][:4]) if page != found else None)
+
+    def retry_set_aside(self) -> Retried:
+        """Submit them all again, as after making the board that they name."""
+        return records.retry(self._log.sql, self._record)
+
+    def clear_set_aside(self) -> None:
+        set_aside.clear(self._log.sql)

@@ -1,0 +1,81 @@
+"""Compares a live index with rankings counted afresh from the log.
+
+The index goes on changing. So each piece of it comes with its log position, and the fresh count is brought to exactly
+that position before the two are compared.
+"""
+
+from itertools import zip_longest
+from typing import Protocol
+
+from toprung.engine.listed import EMPTY
+from toprung.engine.live import LiveBoard
+from toprung.engine.projection import Projection
+from toprung.index.interface import Key, Name, Order, Rows
+from toprung.index.memory import MemoryIndex
+from toprung.model.status import Verification
+from toprung.native.jit import Ints
+
+_PIECE = 2000
+_MOST_DIFFERENCES = 20
+
+
+class Part(Protocol):
+    """A whole index, or a shard of one. Each read begins with its log position."""
+
+    def rankings(self) -> list[tuple[int, Name]]: ...
+
+    def rows(self, shelf: int, name: Name, after: Key | None, n: int) -> tuple[int, set[int], Rows]:
+        """With the ranking's size, by each structure that holds it."""
+
+    def keys(self, shelf: int, name: Name, player_ids: list[str]) -> tuple[int, Ints, Ints]: ...
+
+
+class Comparison:
+    def __init__(self) -> None:
+        self._standings = 0
+        self._differences: list[str] = []
+
+    def outcome(self) -> Verification:
+        return Verification(not self._differences, self._standings, self._differences[:_MOST_DIFFERENCES])
+
+    def add(self, expected: Projection[MemoryIndex], part: Part, where: str = "") -> None:
+        boards = {live.shelf: live for live in expected.boards.values()}
+        due = [(shelf, name) for shelf, orders in expected.index.shelves.items() for name in orders]
+        for shelf, name in dict.fromkeys([*due, *part.rankings()]):
+            if shelf in boards and (difference := self._compare(expected, part, boards[shelf], name)):
+                self._differences.append(
+                    f"{' '.join(filter(None, [boards[shelf].board.id, *name]))}{where}: {difference}"
+                )
+
+    def _compare(self, expected: Projection[MemoryIndex], part: Part, live: LiveBoard, name: Name) -> str | None:
+        """The first difference in one ranking."""
+
+        def right_at(position: int) -> Order | None:
+            expected.catch_up(position)
+            is_live = expected.by_number.get(live.number) is live
+            return expected.index.order(live.shelf, name, 0) or EMPTY if is_live else None
+
+        after = None
+        while True:
+            position, sizes, rows = part.rows(live.shelf, name, after, _PIECE)
+            if (right := right_at(position)) is None:
+                return None
+            if sizes != {len(right)}:
+                return f"the index has {min(sizes - {len(right)}):,} players and the log {len(right):,}"
+            keys = _ordered_keys(rows)
+            for ours, theirs in zip_longest(keys, _ordered_keys(right.rows_after(after, _PIECE))):
+                if ours != theirs:
+                    return f"player {(theirs or ours)[2]!r} is out of place"
+            if not keys:
+                return None
+            position, *found = part.keys(live.shelf, name, rows[0])
+            if (right := right_at(position)) is None:
+                return None
+            (majors, minors), (right_majors, right_minors) = found, right.keys(rows[0])
+            if (wrong := (majors != right_majors) | (minors != right_minors)).any():
+                return f"player {rows[0][wrong.argmax()]!r} has another score or time"
+            self._standings, after = self._standings + len(keys), keys[-1]
+
+
+def _ordered_keys(rows: Rows) -> list[Key]:
+    return list(zip(rows[1].tolist(), (rows[2] & ~1).tolist(), rows[0], strict=True))

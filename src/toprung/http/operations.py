@@ -1,0 +1,57 @@
+"""Routes for operators: status, rebuilding and verifying the index, and Kafka records that were set aside."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from toprung.http.auth import Role
+from toprung.http.call import Call
+from toprung.http.reads import Cursor, Query
+from toprung.http.routing import route
+from toprung.model import limits
+from toprung.model.status import IndexStatus, Retried, SetAsidePage, Status, Verification
+
+
+class RebuildQuery(Query, frozen=True):
+    shards: Annotated[int | None, Meta(description=f"For Redis: a new number of shards, 1 to {limits.SHARDS}.")] = None
+
+
+class SetAsideQuery(Query, frozen=True):
+    cursor: Cursor = None
+
+
+@route("GET", "/status", Role.READ, slow=True)
+def status(call: Call) -> Status:
+    """How far the log has got, and how far the index and the Kafka consumers are behind."""
+    return call.t.operations.status()
+
+
+@route("POST", "/index/rebuild", Role.ADMIN, slow=True, statuses=(200, 409))
+def rebuild(call: Call, query: RebuildQuery) -> IndexStatus:
+    """Build the index again from the log, beside the live one. It answers once it has switched over."""
+    call.t.operations.rebuild(query.shards)
+    return call.t.operations.status().index
+
+
+@route("POST", "/index/verify", Role.ADMIN, slow=True, statuses=(200, 409))
+def verify(call: Call) -> Verification:
+    """Compare every standing in the index with a fresh count of the log."""
+    return call.t.operations.verify()
+
+
+@route("GET", "/set-aside", Role.ADMIN, slow=True)
+def set_aside(call: Call, query: SetAsideQuery) -> SetAsidePage:
+    """The Kafka records that could not be counted, each with the reason; 100 a page."""
+    return call.t.operations.set_aside(query.cursor)
+
+
+@route("POST", "/set-aside/retry", Role.ADMIN, slow=True)
+def retry_set_aside(call: Call) -> Retried:
+    """Submit the set-aside records again, and keep those that are still refused."""
+    return call.t.operations.retry_set_aside()
+
+
+@route("DELETE", "/set-aside", Role.ADMIN, slow=True, statuses=(204,))
+def clear_set_aside(call: Call) -> None:
+    """Forget the set-aside records."""
+    call.t.operations.clear_set_aside()

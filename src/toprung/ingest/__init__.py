@@ -1,0 +1,1 @@
+"""Ways in for results other than a call."""

@@ -1,0 +1,201 @@
+"""Consumes a topic of results.
+
+A record's offset is committed only once the log holds the result, or the record is set aside. Anything else is tried
+again until it works, and the log counts what is delivered twice once.
+"""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+from itertools import groupby
+from queue import SimpleQueue
+from typing import Any, NamedTuple, TypeVar
+
+import confluent_kafka as kafka
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
+
+from toprung.ingest import records
+from toprung.log import set_aside
+from toprung.log.interface import Log
+from toprung.log.records import Mark
+from toprung.log.set_aside import Refused
+from toprung.model import limits
+from toprung.model.errors import Invalid, ToprungError, Unavailable
+from toprung.model.results import Submission, Verdict
+from toprung.model.status import KafkaStatus
+from toprung.services import Kafka
+from toprung.trouble import Trouble
+
+T = TypeVar("T")
+Enqueue = Callable[[Submission, Callable[[list[Verdict] | Exception], object]], None]
+
+_BATCH = 2000
+_IN_FLIGHT = 2  # one is read while another is committed
+_ASK_SECONDS = 3
+_DEFAULTS = {
+    "client.id": "toprung",
+    "session.timeout.ms": 10_000,  # how long a dead node's partitions wait
+    "heartbeat.interval.ms": 1000,
+    "fetch.queue.backoff.ms": 10,
+    "queued.max.messages.kbytes": 16_384,
+    "reconnect.backoff.max.ms": 1000,
+    "topic.metadata.refresh.interval.ms": 5000,  # finds a topic that is made later, or new partitions
+}
+_FIXED = {"enable.auto.commit": False, "auto.offset.reset": "earliest", "enable.partition.eof": False}
+
+
+class _Record(NamedTuple):
+    part: int
+    offset: int
+    published_at: int
+    value: bytes
+
+
+class _Flight(NamedTuple):
+    records: list[_Record]
+    submission: Submission
+    answer: SimpleQueue[list[Verdict] | Exception]
+    ends: dict[int, int]  # the offset to go on from, by partition
+
+
+class _Closed(Exception):
+    pass
+
+
+class Consumer:
+    def __init__(self, settings: Kafka, log: Log, enqueue: Enqueue) -> None:
+        self._topic, self._log, self._enqueue = settings.topic, log, enqueue
+        self._group = settings.group or f"toprung-{log.seed % 2**32:08x}"
+        if taken := sorted(settings.options.keys() & {*_FIXED, "group.id", "bootstrap.servers"}):
+            raise Invalid(f"Toprung sets the Kafka option {taken[0]} itself")
+        self._connection: dict[str, Any] = {"bootstrap.servers": settings.brokers, "log_level": 0, **settings.options}
+        self._trouble, self._problem = Trouble(f"consume {settings.topic} from Kafka"), ""
+        own: dict[str, Any] = {"group.id": self._group, "error_cb": self._failed}
+        try:
+            self._consumer = kafka.Consumer(_DEFAULTS | self._connection | _FIXED | own)
+            self._consumer.subscribe([self._topic], on_assign=self._check_offsets)
+        except KafkaException as error:
+            raise Invalid(f"the Kafka settings are refused: {error.args[0].str()}") from None
+        self._flights: deque[_Flight] = deque()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._work, name="toprung-kafka", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
+
+    def _failed(self, error: KafkaError) -> None:
+        self._problem = error.str()
+        self._trouble.failed(Unavailable(error.str()))
+
+    def _work(self) -> None:
+        with suppress(_Closed):
+            while self._flights or not self._closing.is_set():
+                found = [] if self._closing.is_set() else self._insist(self._read)
+                if found:
+                    self._flights.append(self._insist(partial(self._launch, found)))
+                if len(self._flights) >= _IN_FLIGHT or (self._flights and not found):
+                    self._insist(partial(self._land, self._flights.popleft()))
+        self._consumer.close()
+
+    def _insist(self, step: Callable[[], T]) -> T:
+        """An outage is no reason to pass over a record."""
+        while True:
+            try:
+                return step()
+            except Exception as error:
+                self._problem = str(error)
+                self._trouble.failed(error)
+            if self._closing.wait(0.2):
+                raise _Closed
+
+    def _read(self) -> list[_Record]:
+        """All that has arrived, without waiting for a full batch."""
+        messages: list[Any] = [] if self._flights else self._consumer.consume(1, 0.1)
+        messages += self._consumer.consume(_BATCH, 0) if messages or self._flights else []
+        found = []
+        for message in messages:
+            if error := message.error():
+                self._failed(error)
+            else:
+                values = message.partition(), message.offset(), message.timestamp()[1] * 1000, message.value() or b""
+                found.append(_Record(*values))
+        return found
+
+    def _launch(self, found: list[_Record]) -> _Flight:
+        """A record that was set aside stays so in a replay, even if it would be accepted now."""
+        fresh, ends = [], {}
+        for part, run in groupby(sorted(found), lambda record: record.part):
+            own = list(run)
+            known = set_aside.among(self._log.sql, self._topic, part, own[0].offset, own[-1].offset)
+            fresh += [record for record in own if record[1:3] not in known] if known else own
+            ends[part] = own[-1].offset + 1
+        submission = Submission([records.result_in(record.value, record.published_at) for record in fresh])
+        flight = _Flight(fresh, submission, SimpleQueue(), ends)
+        self._enqueue(submission, flight.answer.put)
+        return flight
+
+    def _land(self, flight: _Flight) -> None:
+        if isinstance(verdicts := flight.answer.get(), Exception):
+            try:
+                self._enqueue(flight.submission, flight.answer.put)
+            except Unavailable as error:
+                flight.answer.put(error)
+            raise verdicts
+        flight.answer.put(verdicts)  # for another try at what follows
+        refused = [
+            Refused(self._topic, *record[:3], record.value[: limits.BODY_BYTES + 1], records.reason_in(verdict))
+            for record, verdict in zip(flight.records, verdicts, strict=True)
+            if isinstance(verdict, ToprungError)
+        ]
+        if refused:
+            set_aside.put(self._log.sql, refused)
+        mark = "{} {} {}".format(self._log.seed % 2**32, *self._log.mark)
+        with suppress(KafkaException):  # after a rebalance; the records then come again, to someone
+            self._consumer.commit(offsets=[TopicPartition(self._topic, *end, mark) for end in flight.ends.items()])
+        self._problem = ""
+        self._trouble.passed()
+
+    def _check_offsets(self, consumer: kafka.Consumer, partitions: list[TopicPartition]) -> None:
+        """An offset is stored with the log's end. A log that lacks that entry, as after a restore, reads all again."""
+        committed = self._insist(lambda: consumer.committed(partitions, _ASK_SECONDS)) if partitions else []
+        for partition in committed:
+            if not self._insist(partial(self._is_held, partition.metadata)):
+                message = "the log lacks what was consumed from %s partition %s; reading it again from the start"
+                logging.getLogger("toprung").warning(message, self._topic, partition.partition)
+                partition.offset = kafka.OFFSET_BEGINNING
+        consumer.assign(committed)
+        self._problem = ""
+        self._trouble.passed()
+
+    def _is_held(self, note: str | None) -> bool:
+        """An offset that an operator has set comes without a note, and is trusted."""
+        words = (note or "").split()
+        if len(words) != 3 or not all(map(str.isdecimal, words)):
+            return True
+        installation, position, stamp = map(int, words)
+        return installation == self._log.seed % 2**32 and self._log.holds(Mark(position, stamp))
+
+    def status(self) -> KafkaStatus:
+        try:
+            return KafkaStatus(self._topic, self._group, self._lag(), self._problem or None)
+        except KafkaException as error:
+            return KafkaStatus(self._topic, self._group, None, self._problem or error.args[0].str())
+
+    def _lag(self) -> int:
+        """Of the whole group, as the brokers see it. A consumer that subscribes to nothing takes no part in it."""
+        with closing(kafka.Consumer(self._connection | _FIXED | {"group.id": self._group})) as observer:
+            topic = observer.list_topics(self._topic, _ASK_SECONDS).topics[self._topic]
+            if topic.error:
+                raise KafkaException(topic.error)
+            lag = 0
+            for partition in observer.committed(
+                [TopicPartition(self._topic, n) for n in topic.partitions], _ASK_SECONDS
+            ):
+                first, end = observer.get_watermark_offsets(partition, _ASK_SECONDS)
+                lag += max(end - max(partition.offset, first), 0)
+            return lag

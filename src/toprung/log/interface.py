@@ -1,0 +1,141 @@
+"""What the engine needs of a log."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Protocol
+
+import msgspec
+
+from toprung.log.records import Batch, Event, Mark, Row, Stored
+from toprung.model.errors import Unavailable
+from toprung.native.frames import FrameReader, FrameWriter
+
+READ_STEP = 20_000  # positions
+
+
+class Stale(Exception):
+    """Nothing was stored, as the log has an event that the writer had not seen."""
+
+
+class Lost(Unavailable):
+    """What this node holds in memory no longer matches the log."""
+
+
+class Head(NamedTuple):
+    """How far the log has got, and how often the tables that nodes cache have changed."""
+
+    position: int
+    keys: int = 0
+    names: int = 0
+
+
+class Appended(NamedTuple):
+    after: int  # the position before the new rows
+    repeats: dict[int, int]  # the first score of each row that was there already, by index
+    batch: Batch | None  # the new rows
+
+    @property
+    def end(self) -> int:
+        return self.after + (len(self.batch.positions) if self.batch else 0)
+
+
+class Cut(NamedTuple):
+    """How far a log's own structures in memory had got at one moment."""
+
+    players: int | None = None  # how many of the roster's numbers it has stored, if it stores them
+    generations: int = 0
+
+
+class Sql(Protocol):
+    """For SQL that both databases speak. A table is written `toprung.name`, and a parameter `$1`."""
+
+    def rows(self, query: str, *parameters: Any) -> Sequence[Any]: ...
+
+    def change(self, statement: str, *parameters: Any) -> Sequence[Any]:
+        """Commit and sync one statement, and return its rows."""
+
+    def change_each(self, statement: str, parameters: Sequence[Sequence[Any]]) -> None: ...
+
+
+class People(Protocol):
+    """Friend lists and names."""
+
+    def friends(self, player_id: str) -> list[str]: ...
+    def set_friends(self, lists: dict[str, list[str]]) -> None: ...
+    def names(self, player_ids: list[str]) -> Sequence[str | None]: ...
+    def set_names(self, names: dict[str, str | None]) -> None: ...
+
+
+class History(Protocol):
+    def page(self, board: int, player_id: str, start: int | None, n: int) -> tuple[list[Stored], int]:
+        """Up to `n` of a player's results, last received first, and the position to go on from, or 0."""
+
+    def with_metadata(self, board: int, times: dict[str, int]) -> list[tuple[str, Stored]]:
+        """These players' counted results that have metadata and finished at the time given for each."""
+
+
+class Checkpoints(Protocol):
+    """Holds the newest whole checkpoint."""
+
+    share: float  # one is due when replay would cost as much as setting this share of the index's keys
+
+    def reading(self) -> AbstractContextManager[FrameReader | None]: ...
+
+    def writing(self, unless_past: int | None) -> AbstractContextManager[FrameWriter | None]:
+        """Gives None if another node is writing one, or has written one since the position `unless_past`."""
+
+    def discard(self) -> None:
+        """Forget the one that was last read."""
+
+
+class Log(Protocol):
+    """Any thread may read. A write names the last event that its writer has `seen`, or else raises `Stale`."""
+
+    seed: int  # the secret behind every hash
+    mark: Mark  # the last entry that this node knows of
+    sql: Sql
+    people: People
+    history: History
+    checkpoints: Checkpoints
+
+    def append(self, rows: Sequence[Row], seen: int) -> Appended:
+        """Store and sync the rows that are new. Their times of arrival are put off if need be, so that they rise."""
+
+    def append_event(self, event: Event, now: int, seen: int) -> int: ...
+
+    def alone(self) -> AbstractContextManager[object]:
+        """Keep other nodes from appending, until this thread has."""
+
+    def head(self) -> Head: ...
+
+    def wait(self, seconds: float, *, for_own: bool) -> bool:
+        """Wait for news from another node, or with `for_own`, from any; and say whether there was some."""
+
+    def holds(self, mark: Mark) -> bool: ...
+
+    def secret(self, name: str) -> str | None:
+        """The secret that all nodes share under `name`, made on first use; None if there are no other nodes."""
+
+    def counted(self, start: int, stop: int, board: int | None = None) -> Batch:
+        """The results from one position up to another that count, on one board or on all."""
+
+    def events(self, after: int, until: int) -> Iterator[tuple[int, Event]]: ...
+
+    def cut(self) -> Cut: ...
+
+    def save(self, file: FrameWriter, cut: Cut) -> None:
+        """Write the log's own part of a checkpoint."""
+
+    def load(self, file: FrameReader) -> None: ...
+
+    def recover(self, after: int) -> None:
+        """Bring what `load` gave, or nothing if `after` is 0, up to date."""
+
+
+def events_in(sql: Sql, after: int, until: int) -> Iterator[tuple[int, Event]]:
+    query = "SELECT position, event FROM toprung.events WHERE position > $1 AND position <= $2 ORDER BY 1 LIMIT $3"
+    while after < until:
+        rows = sql.rows(query, after, until, READ_STEP)
+        for position, event in rows:
+            yield position, msgspec.json.decode(event, type=Event)
+        after = rows[-1][0] if len(rows) == READ_STEP else until

@@ -1,0 +1,228 @@
+"""Appending to the shared log and following it. migrations/001.sql has the server's half."""
+
+import copy
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import compress
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+import psycopg
+from msgspec.structs import astuple
+
+from toprung.directory import new_secret
+from toprung.log.interface import Appended, Checkpoints, Cut, Head, History, Lost, People, Sql, Stale, events_in
+from toprung.log.postgres.checkpoints import CheckpointRows
+from toprung.log.postgres.database import Connection, Database, reported
+from toprung.log.postgres.history import PostgresHistory
+from toprung.log.postgres.identities import PLAYER_SHIFT, identify
+from toprung.log.postgres.people import PostgresPeople
+from toprung.log.records import Batch, Event, Mark, Row, ints
+from toprung.model import parse
+from toprung.model.errors import Unavailable
+from toprung.native.frames import FrameReader, FrameWriter
+from toprung.native.hashing import earlier_repeats
+from toprung.native.jit import Ints
+
+_HEAD = """
+    SELECT toprung.holds($1, $2), position, stamp, last_event,
+        (SELECT number FROM toprung.revisions WHERE name = 'keys'),
+        (SELECT number FROM toprung.revisions WHERE name = 'profiles')
+    FROM toprung.head
+"""
+_COUNTED = f"""
+    SELECT {", ".join(f"array_to_json(array_agg({name}))::text" for name in Batch._fields)} FROM (
+        SELECT position, board, player, score, finished_at, timeless, attributes FROM toprung.results
+        WHERE position >= $1 AND position < $2 AND ($3::bigint IS NULL OR board = $3)
+        AND ((identity >> {PLAYER_SHIFT}) - $4) % $5 = 0
+        AND position NOT IN (SELECT position FROM toprung.flags WHERE position >= $1 AND position < $2)
+        ORDER BY position
+    ) AS found ({", ".join(Batch._fields)})
+"""
+_APPEND_RESULTS = f"SELECT * FROM toprung.append_results({', '.join(f'${i}' for i in range(1, 14))})"
+_APPEND_EVENT = "SELECT * FROM toprung.append_event($1, $2, $3, $4, $5)"
+_LOST = "the database has lost entries that this node had read, as after a failover to a lagging replica"
+# A node that stalls while it keeps the others out is cut off.
+_BEGIN_ALONE = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'; SELECT FROM toprung.head FOR UPDATE"
+
+
+class PostgresLog:
+    def __init__(self, url: str) -> None:
+        self.database = database = Database(url)
+        self.seed, self.mark = database.seed, Mark(0, 0)
+        self.sql: Sql = database
+        self.people: People = PostgresPeople(database)
+        self.history: History = PostgresHistory(database)
+        self.checkpoints: Checkpoints = CheckpointRows(database, lambda: self.mark.position)
+        self._last_event = 0  # as of the mark
+        self._share = 0, 1
+        self._marking, self._writing = threading.Lock(), threading.RLock()
+        self._writer: Connection | None = None
+        self._writer_pid = self._breaks = 0
+        self._listener: Connection | None = None
+        self._is_alone = False
+        self.head()
+
+    def secret(self, name: str) -> str:
+        self.sql.change("INSERT INTO toprung.secrets VALUES ($1, $2) ON CONFLICT DO NOTHING", name, new_secret())
+        return str(self.sql.rows("SELECT secret FROM toprung.secrets WHERE name = $1", name)[0][0])
+
+    def append(self, rows: Sequence[Row], seen: int) -> Appended:
+        if not rows:
+            position = self.head().position
+            if self._last_event != seen:
+                raise Stale
+            return Appended(position, {}, None)
+        columns = list(zip(*map(astuple, rows), strict=True))
+        identities = identify(self.seed, ints(columns[0]), columns[1], columns[2])
+        if twins := _twins(rows, identities):
+            return self._append_firsts(rows, twins, seen)
+        boards, players, matches, scores, times, stamps, timeless, attributes, metadata, are_timed = columns
+        given_times = [time if is_timed else None for time, is_timed in zip(times, are_timed, strict=True)]
+        arrays = map(_array, [identities.tolist(), boards, scores, given_times, timeless])
+        texts = "\n".join(players), "\n".join(matches), _lines(attributes), _lines(metadata)
+        after, first_stamp, repeated, first_scores = self._call(_APPEND_RESULTS, seen, stamps[0], *arrays, *texts)
+        for stamp, row in enumerate(rows, first_stamp):
+            row.received_at = stamp
+            row.finished_at = row.finished_at if row.is_timed else stamp
+        repeats = dict(zip(repeated or (), first_scores or (), strict=True))
+        new = ints([i for i in range(len(rows)) if i not in repeats]) if repeats else np.arange(len(rows))
+        if not len(new):
+            self.head()
+            return Appended(after, repeats, None)
+        self._note(Mark(after + len(new), first_stamp + int(new[-1])), seen)
+        positions = np.empty_like(identities)
+        positions[new] = np.arange(after + 1, after + 1 + len(new))
+        finished = ints([row.finished_at for row in rows])
+        batch = Batch(positions, boards, players, ints(scores), finished, timeless, attributes)
+        return Appended(after, repeats, batch.only(new) if repeats else batch)
+
+    def _append_firsts(self, rows: Sequence[Row], twins: dict[int, int], seen: int) -> Appended:
+        are_first = [i not in twins for i in range(len(rows))]
+        appended, indexes = (
+            self.append(list(compress(rows, are_first)), seen),
+            list(compress(range(len(rows)), are_first)),
+        )
+        repeats = {indexes[i]: score for i, score in appended.repeats.items()}
+        repeats |= {i: repeats.get(first, rows[first].score) for i, first in twins.items()}
+        return appended._replace(repeats=repeats)
+
+    def append_event(self, event: Event, now: int, seen: int) -> int:
+        after, stamp = self._call(_APPEND_EVENT, seen, now, parse.encode(event).decode())
+        self._note(mark := Mark(after + 1, stamp), mark.position)
+        return mark.position
+
+    def _call(self, function: str, *parameters: Any) -> list[Any]:
+        with self._connection() as connection:
+            refusal, *answer = connection.execute(function, [*self.mark, *parameters], binary=True).fetchall()[0]
+            if self._is_alone:
+                self._is_alone = False
+                connection.commit()
+        if refusal:
+            raise Lost(_LOST) if refusal == "lost" else Stale
+        return list(answer)
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        with self._writing, reported():
+            if self._writer and self._breaks != self.database.breaks and not self._is_alone:
+                self._writer.close()  # rather than find out with the next commit
+            if self._writer is None or self._writer.closed:
+                self._writer, self._is_alone = self.database.connect(), False
+                self._writer_pid, self._breaks = self._writer.info.backend_pid, self.database.breaks
+            yield self._writer
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        with self._connection() as connection:
+            try:
+                connection.execute(_BEGIN_ALONE, prepare=False)
+                self._is_alone = True
+                yield
+            finally:
+                self._is_alone = False
+                with suppress(psycopg.Error):
+                    connection.rollback()
+
+    def _note(self, mark: Mark, last_event: int) -> None:
+        with self._marking:
+            if mark > self.mark:
+                self._last_event, self.mark = last_event, mark
+
+    def head(self) -> Head:
+        holds, position, stamp, last_event, keys, names = self.sql.rows(_HEAD, *self.mark)[0]
+        if not holds:
+            raise Lost(_LOST)
+        self._note(Mark(position, stamp), last_event)
+        return Head(position, keys, names)
+
+    def wait(self, seconds: float, *, for_own: bool) -> bool:
+        """A notification only saves time: behind a pooler there are none, and the caller polls."""
+        try:
+            if self._listener is None or self._listener.closed:
+                self._listener = self.database.connect()
+                self._listener.execute("LISTEN toprung")
+            deadline = time.monotonic() + seconds
+            while (left := deadline - time.monotonic()) > 0:
+                senders = {notice.pid for notice in self._listener.notifies(timeout=left, stop_after=1)}
+                if senders if for_own else senders - {self._writer_pid}:
+                    return True
+        except (psycopg.Error, Unavailable):
+            time.sleep(seconds)
+        return False
+
+    def holds(self, mark: Mark) -> bool:
+        return bool(self.sql.rows("SELECT toprung.holds($1, $2)", *mark)[0][0])
+
+    def counted(self, start: int, stop: int, board: int | None = None) -> Batch:
+        columns = self.sql.rows(_COUNTED, start, stop, board, *self._share)[0]
+        positions, boards, players, scores, times, *rest = (msgspec.json.decode(it or "[]") for it in columns)
+        return Batch(ints(positions), boards, players, ints(scores), ints(times), *rest)
+
+    def share(self, shard: int, shards: int) -> Self:
+        """A view for reading that has the results of one shard's players only."""
+        view = copy.copy(self)
+        view._share = shard, shards
+        return view
+
+    def events(self, after: int, until: int) -> Iterator[tuple[int, Event]]:
+        is_known = until <= self.mark.position
+        return events_in(self.sql, after, min(until, self._last_event) if is_known else until)
+
+    def cut(self) -> Cut:
+        return Cut()
+
+    def save(self, file: FrameWriter, cut: Cut) -> None:
+        """This log keeps nothing in memory."""
+
+    def load(self, file: FrameReader) -> None:
+        pass
+
+    def recover(self, after: int) -> None:
+        pass
+
+    def close(self) -> None:
+        self.database.close()
+        for connection in filter(None, [self._writer, self._listener]):
+            connection.close()
+
+
+def _twins(rows: Sequence[Row], identities: Ints) -> dict[int, int]:
+    """For each row that repeats an earlier one of the same commit, that one's index."""
+    if earlier_repeats(identities).max() < 0:
+        return {}
+    firsts: dict[tuple[int, str, str], int] = {}
+    found = {i: firsts.setdefault((row.board, row.player_id, row.match_id), i) for i, row in enumerate(rows)}
+    return {i: first for i, first in found.items() if i != first}
+
+
+def _array(values: Sequence[int | None]) -> str:
+    """An array literal. psycopg would take longer to write these than PostgreSQL takes to store them."""
+    return f"{{{msgspec.json.encode(values).decode()[1:-1]}}}"
+
+
+def _lines(texts: Sequence[str | None]) -> str:
+    return "\n".join([text or "" for text in texts]) if any(texts) else ""

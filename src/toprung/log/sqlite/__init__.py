@@ -1,0 +1,1 @@
+"""The embedded log: one SQLite file, held by one process."""

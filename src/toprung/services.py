@@ -1,0 +1,52 @@
+"""The servers that a node stands on, if any. Importing this loads no driver and no compiled code."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+
+from toprung.model import limits
+from toprung.model.errors import Invalid, shown
+
+DEFAULT_SHARDS = 16
+
+
+@dataclass(frozen=True)
+class Kafka:
+    """A topic whose records are `POST /scores` bodies."""
+
+    brokers: str
+    topic: str
+    group: str | None = None  # by default, one for this installation alone
+    options: Mapping[str, str] = field(default_factory=dict, repr=False)  # librdkafka's, as for TLS and SASL
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", self.topic):
+            raise Invalid(f"a topic's name has letters, digits, '.', '_' and '-' only, not {shown(self.topic)}")
+        _check_installed("kafka", "confluent_kafka")
+
+
+@dataclass(frozen=True)
+class Services:
+    database: str | None = field(default=None, repr=False)  # a URL may hold a password
+    redis: str | None = field(default=None, repr=False)
+    shards: int | None = None  # for a new index; one that exists keeps its own
+    updater: bool = True
+    kafka: Kafka | None = None
+
+    def __post_init__(self) -> None:
+        if self.redis is not None and self.database is None:
+            raise Invalid("redis needs a database: the index there is built from the log in PostgreSQL")
+        if self.redis is None and (self.shards is not None or not self.updater):
+            raise Invalid("shards and updaters belong to a Redis index; give redis too")
+        if self.shards is not None:
+            limits.within("shards", self.shards, 1, limits.SHARDS)
+        if self.database is not None:
+            _check_installed("postgres", "psycopg", "greenlet")
+        if self.redis is not None:
+            _check_installed("redis", "redis", "hiredis")
+
+
+def _check_installed(extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise Invalid(f"this needs Toprung's {extra} extra: pip install 'toprung[{extra}]'")
