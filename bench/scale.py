@@ -1,7 +1,6 @@
 """The scaled-out set-ups, with every server on this machine's two cores."""
 
 import itertools
-import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -129,10 +128,8 @@ def _sixteen_shards(folder, node, servers, people, seconds, report):
     ]:
         rates[work], latency = node.hammer(folder, requests, seconds)
         report.add(OURS, work, rates[work], "/s", latency)
-    os.sched_setaffinity(0, [LOAD_CORE])
     half = "one rank, at half its top rate", _ranks, rates[RANK] / 2
     mixed.at_fixed_rates(node, people, [half], lambda elapsed: elapsed > 2 * seconds, report)
-    os.sched_setaffinity(0, [SERVER_CORE, LOAD_CORE])
     pin(servers, SERVER_CORE, LOAD_CORE)
     rate, waits = node.post_batches([batch(people.new_results(1000)) for _ in range(30 * seconds)])
     report.add(OURS, RESULTS, rate, "/s", spread(waits))

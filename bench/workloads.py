@@ -17,7 +17,7 @@ def rank_batches(people, count):
 
 
 def measure(who, server, confined, folder, people, seconds, report, scale=1):
-    """`confined` are the servers that share one core. `scale` is roughly the speed beside Toprung's, to size the work."""
+    """The `confined` servers share a core. `scale` is roughly the speed beside Toprung's, to size the work."""
 
     def run(work, requests, each=1, connections=64, against=None):
         rate, latency = server.hammer(folder, requests, seconds, connections)

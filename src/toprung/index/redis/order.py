@@ -2,6 +2,7 @@
 
 import bisect
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 from toprung.index.interface import ABSENT, UNPLACED, Order, Rows
 from toprung.index.redis import members
 from toprung.index.redis.landmarks import Landmarks
-from toprung.index.redis.shards import COUNT, EVERY, FIND, KEY, SEEK, Answer, Question, Shards
+from toprung.index.redis.shards import COUNT, EVERY, FIND, KEYS, SEEK, Answer, Question, Shards
 from toprung.model.errors import Unavailable
 from toprung.native.jit import Ints
 
@@ -64,7 +65,8 @@ class RedisOrder(Order):
         return self._places([members.member(major, minor, player)], [home], [own])[0], major, minor
 
     def find_many(self, player_ids: Sequence[str]) -> tuple[Ints, Ints, Ints]:
-        homes, owns = self._at_home(FIND, player_ids)
+        homes, ranking = self._shards.homes(player_ids), self._ranking
+        owns = self._ask([(home, ranking, FIND, it.encode(), 0, 0) for home, it in zip(homes, player_ids, strict=True)])
         ranked = [i for i, own in enumerate(owns) if own[0]]
         wanted = [members.member(*members.key_of(owns[i][0]), player_ids[i].encode()) for i in ranked]
         places = np.full(len(player_ids), UNPLACED)
@@ -72,7 +74,15 @@ class RedisOrder(Order):
         return places, *members.columns([own[0] for own in owns])
 
     def keys(self, player_ids: Sequence[str]) -> tuple[Ints, Ints]:
-        return members.columns([own[0] for own in self._at_home(KEY, player_ids)[1]])
+        values: dict[str, bytes | None] = {}
+        for start in range(0, len(player_ids), _STEP):
+            some, groups = player_ids[start : start + _STEP], defaultdict(list)
+            for home, player_id in zip(self._shards.homes(some), some, strict=True):
+                groups[home].append(player_id)
+            questions = [(home, self._ranking, KEYS, "\n".join(own).encode(), 0, 0) for home, own in groups.items()]
+            found = chain(*(answer[3] for answer in self._ask(questions)))
+            values.update(zip(chain(*groups.values()), found, strict=True))
+        return members.columns([values[player_id] for player_id in player_ids])
 
     def count_before(self, major: int, minor: int, player_id: str | None) -> int:
         return self._counts([members.member(major, minor, (player_id or "").encode())])[0]
@@ -122,12 +132,6 @@ class RedisOrder(Order):
         own_place = reading.places[shard] + (place - reading.place) * size // len(self)
         (answer,) = self._ask([(shard, self._ranking, SEEK, b"%d" % min(max(own_place, 0), size - 1), 0, 1)])
         return next(iter(answer[3]), None)
-
-    def _at_home(self, kind: bytes, player_ids: Sequence[str]) -> tuple[list[int], list[Answer]]:
-        homes, ranking = self._shards.homes(player_ids), self._ranking
-        return homes, self._ask(
-            [(home, ranking, kind, it.encode(), 0, 0) for home, it in zip(homes, player_ids, strict=True)]
-        )
 
     def _counts(self, wanted: list[bytes]) -> list[int]:
         if not self._may_estimate:

@@ -17,11 +17,15 @@ for i = 1, #ARGV, 5 do
     place = call('ZLEXCOUNT', order, '-', '(' .. text)
   elseif kind == 'seek' then  -- the text is a place
     place = tonumber(text)
-  else  -- the text is a player: 'key' looks them up, and 'find' places them too
+  elseif kind == 'keys' then  -- the text has a player on each line, and their values take the place of members
+    local players = {}
+    for player in text:gmatch('[^\n]+') do players[#players + 1] = player end
+    members = call('HMGET', KEYS[at + 1], unpack(players))
+  else  -- 'find': the text is a player
     value = call('HGET', KEYS[at + 1], text) or ''
     if value == '' then
       after = '0'
-    elseif kind == 'find' then
+    else
       local last = value:byte(16)
       place = call('ZRANK', order, value:sub(1, 15) .. string.char(last - last % 2) .. text)
     end
