@@ -31,7 +31,7 @@ def measure(folder, people, sample, seconds, report, parts):
             _redis(folder, database, postgres, people, seconds, report)
         if "postgres" in parts:
             with Kafka(folder / "kafka", megabytes=1000) as broker:
-                streaming.measure(folder, "PostgreSQL with the memory index", database, broker, people, seconds, report)
+                streaming.measure(folder, "the memory index", database, broker, people, seconds, report)
 
 
 def _load(node, postgres, people, report):
@@ -113,7 +113,7 @@ def _redis(folder, database, postgres, people, seconds, report):
                 time.sleep(1)
             _sixteen_shards(folder, node, [node, redis, postgres], people, seconds, report)
         with Kafka(folder / "kafka-for-redis") as broker:
-            streaming.measure(folder, "PostgreSQL with Redis", options, broker, people, seconds, report, scale=0.15)
+            streaming.measure(folder, "Redis", options, broker, people, seconds, report, scale=0.15)
 
 
 def _sixteen_shards(folder, node, servers, people, seconds, report):

@@ -36,7 +36,7 @@ def _trickle(settings, topic, people, rate, stop):
 
 
 def measure(folder, name, options, broker, people, seconds, report, scale=1):
-    report.heading(f"Kafka into {name}")
+    report.heading(f"Kafka, with PostgreSQL and {name}")
     topic, producer, thousands = broker.new_topic(), broker.producer(), int(300 * seconds * scale)
     for _ in range(thousands // 25):
         _publish(producer, topic, people.new_results(25_000))
@@ -51,7 +51,7 @@ def measure(folder, name, options, broker, people, seconds, report, scale=1):
             "position"
         ]:
             time.sleep(0.5)
-        report.add(OURS, "a backlog, until readable", (readable() - first) / (time.monotonic() - began), "/s")
+        report.add(OURS, f"a backlog, into {name}", (readable() - first) / (time.monotonic() - began), "/s")
         assert status["set_aside"] == 0
 
         def delay():
@@ -69,4 +69,4 @@ def measure(folder, name, options, broker, people, seconds, report, scale=1):
         waits = [delay() for _ in range(100 * seconds)]
         stop.set()
         others.join()
-        report.add(OURS, "from publishing to readable, beside", rate, "/s", spread(waits))
+        report.add(OURS, f"publishing to readable, beside {rate:,}/s", rate, "/s", spread(waits))

@@ -85,7 +85,7 @@ def check_ranking(rng, board, ranking, right):
 def check_board(rng, t, board, results):
     right = oracle.rankings(board, results)
     if not t._node.is_remote:
-        check_index(t._node.index)
+        t._writer.call(lambda: check_index(t._node.index))
         assert sum(map(len, t._node.index.shelves[t._catalog.live(board.id).shelf].values())) == sum(
             map(len, right.values())
         )
