@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import closing
 import mixed
 import peers
 import scale
@@ -15,7 +16,7 @@ from population import IDS, SCORES, Population
 from processes import Toprung
 from report import Report
 
-PARTS = ["peers", "rates", "mixed", "library", "shapes", "postgres", "redis"]
+PARTS = ["peers", "rates", "mixed", "library", "shapes", "closing", "postgres", "redis", "shared-closing"]
 
 
 def main():
@@ -49,8 +50,12 @@ def main():
                 standing.library(folder / "data", people, report)
         if "shapes" in args.only:
             shapes.measure(folder, report)
+        if "closing" in args.only:
+            closing.measure(folder / "closing", people, args.seconds, report)
         if parts := {"postgres", "redis"} & set(args.only):
             scale.measure(folder, people, sample, args.seconds, report, parts)
+        if "shared-closing" in args.only:
+            scale.close_a_day(folder, people, args.seconds, report)
     if args.chart:
         report.chart(args.chart, f"{args.players:,} players")
 

@@ -72,6 +72,12 @@ class Population:
             ends = [',"timeless":true}' if index % 5 else "}" for index in indexes.tolist()]
             yield batch(_results(self.ids(indexes), self.scores(indexes), ends))
 
+    def everyone(self, end):
+        """Lists of 1,000 results, one for each player, whose JSON ends so."""
+        for start in range(0, self.size, 1000):
+            indexes = np.arange(start, min(start + 1000, self.size))
+            yield _results(self.ids(indexes), self.scores(indexes), [end] * len(indexes))
+
     def new_results(self, count):
         """Results of active players, as JSON, each in a match of its own."""
         serials = np.arange(count) + time.time_ns() // 1000

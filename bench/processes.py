@@ -36,9 +36,9 @@ def pin(servers, *cores):
             os.sched_setaffinity(int(thread.name), cores)
 
 
-def memory(server):
+def memory(server, kind="Pss"):
     rollups = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in server.pids())
-    return sum(int(re.search(r"Pss:\s+(\d+)", rollup)[1]) for rollup in rollups) * 1024
+    return sum(int(re.search(rf"{kind}:\s+(\d+)", rollup)[1]) for rollup in rollups) * 1024
 
 
 def cpu_seconds(*servers):

@@ -4,6 +4,7 @@ import itertools
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import closing
 import mixed
 import standing
 import streaming
@@ -18,9 +19,11 @@ from testbed.kafka import Kafka
 from testbed.postgres import Postgres, execute
 from testbed.redis import Redis
 
+_TUNED = {"shared_buffers": "2GB", "max_wal_size": "8GB"}
+
 
 def measure(folder, people, sample, seconds, report, parts):
-    with Postgres(folder, shared_buffers="2GB", max_wal_size="8GB") as postgres:
+    with Postgres(folder, **_TUNED) as postgres:
         database = "--database", postgres.url()
         with Toprung(folder / "first", *database) as node:
             _load(node, postgres, people, report)
@@ -32,6 +35,14 @@ def measure(folder, people, sample, seconds, report, parts):
         if "postgres" in parts:
             with Kafka(folder / "kafka", megabytes=1000) as broker:
                 streaming.measure(folder, "the memory index", database, broker, people, seconds, report)
+
+
+def close_a_day(folder, people, seconds, report):
+    with Postgres(folder, **_TUNED) as postgres, Redis(folder / "closing-index") as redis:
+        for name, index in ("the memory index", []), ("Redis, 16 shards", ["--redis", redis.url]):
+            report.heading(f"PostgreSQL with {name}")
+            options = "--database", postgres.new_database(), *index
+            closing.measure(folder / f"closing-{len(index)}", people, seconds, report, *options)
 
 
 def _load(node, postgres, people, report):

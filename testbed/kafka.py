@@ -40,6 +40,9 @@ class Kafka(Daemon):
                 org.apache.kafka.common.security.plain.PlainLoginModule required user_{USER}="{PASSWORD}";
             auto.create.topics.enable=false
             offsets.topic.replication.factor=1
+            transaction.state.log.replication.factor=1
+            transaction.state.log.min.isr=1
+            transaction.state.log.num.partitions=1
             offsets.topic.num.partitions=1
             group.initial.rebalance.delay.ms=0
             broker.session.timeout.ms=3000

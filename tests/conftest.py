@@ -1,4 +1,5 @@
 import os
+import threading
 from contextlib import ExitStack
 
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")  # before Numba loads, and for every server that the tests start
@@ -6,7 +7,7 @@ for variable in [name for name in os.environ if name.startswith("TOPRUNG_")]:
     del os.environ[variable]
 
 import pytest
-from support import Server, Store
+from support import Server, Store, Studio
 
 from testbed.kafka import Kafka
 from testbed.postgres import Postgres
@@ -104,6 +105,14 @@ def store(tmp_path, services):
 @pytest.fixture
 def t(store):
     return store.t
+
+
+@pytest.fixture
+def receiver():
+    with Studio() as studio:
+        threading.Thread(target=studio.serve_forever, args=[0.01]).start()
+        yield studio
+        studio.shutdown()
 
 
 @pytest.fixture(scope="session")

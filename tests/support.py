@@ -6,11 +6,12 @@ import sys
 import time
 from datetime import UTC, datetime
 from decimal import Decimal
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import jwt
 
-from testbed.daemon import Daemon
+from testbed.daemon import Daemon, until
 from toprung.directory import Directory
 from toprung.engine.options import Options
 from toprung.engine.toprung import Toprung
@@ -39,6 +40,42 @@ def play(t, board, *results, **more):
             player, score, match_id=unique(), leaderboard=board, finished_at=at[0] if at else None, **more
         )
     return outcome
+
+
+def closed(t, board, key):
+    """Wait for a period to close by itself, and return it."""
+    until(lambda: t.periods(board).get(key).state == "closed", seconds=20)
+    return t.periods(board).get(key)
+
+
+class Studio(ThreadingHTTPServer):
+    """A studio's own server on loopback. `answer(path)` gives each request's status and body."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url, self.requests = f"http://127.0.0.1:{self.server_port}", []
+        self.answer = lambda path: (200, b"")
+
+    def ids(self):
+        return {headers["webhook-id"] for _, headers, _ in self.requests}
+
+    def handle_error(self, request, address):
+        """A client that has given up is no fault."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        self.server.requests.append((self.path, dict(self.headers), body))
+        status, reply = self.server.answer(self.path)
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(reply)
+
+    do_GET = do_POST
+
+    def log_message(self, *_):
+        pass
 
 
 class Store:

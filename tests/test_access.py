@@ -16,12 +16,17 @@ WEAKEST = {
     "anyone": "GET /leaderboards/{board}/top, GET /healthz, GET /readyz, GET /openapi.json, GET /docs",
     "player": """GET /leaderboards/{board}/players/{player}, POST /leaderboards/{board}/ranks, GET /friends/{player},
         GET /leaderboards/{board}/at, GET /leaderboards/{board}/distribution, GET /players/{player},
-        GET /leaderboards/{board}/history/{player}, GET /standings/{player}, GET /leaderboards/{board}/me""",
-    "read": "GET /leaderboards, GET /leaderboards/{board}, GET /status",
+        GET /leaderboards/{board}/history/{player}, GET /standings/{player}, GET /leaderboards/{board}/me,
+        POST /leaderboards/{board}/among, GET /leaderboards/{board}/periods,
+        GET /leaderboards/{board}/placings/{player}""",
+    "read": """GET /leaderboards, GET /leaderboards/{board}, GET /status, GET /leaderboards/{board}/periods/{period},
+        GET /leaderboards/{board}/periods/{period}/winners, GET /leaderboards/{board}/periods/{period}/withdrawn""",
     "write": "POST /scores, POST /scores/batch, PUT /friends/{player}, PUT /players/{player}",
     "admin": """PUT /leaderboards/{board}, DELETE /leaderboards/{board}, POST /keys, GET /keys, DELETE /keys/{key_id},
         POST /tokens, POST /index/rebuild, POST /index/verify, GET /set-aside, POST /set-aside/retry,
-        DELETE /set-aside""",
+        DELETE /set-aside, DELETE /holds/{hold}, POST /leaderboards/{board}/periods/{period}/close,
+        POST /leaderboards/{board}/periods/{period}/reissue, POST /webhooks, GET /webhooks,
+        DELETE /webhooks/{webhook_id}, GET /webhooks/{webhook_id}/deliveries, POST /webhooks/{webhook_id}/retry""",
 }
 
 
@@ -35,13 +40,15 @@ def test_every_route_against_every_role(server):
     assert set(weakest) == {(method.upper(), path) for path, methods in documented.items() for method in methods}
     keys = [None, token("me"), server.key("read"), server.key("write"), server.key("admin")]
     for (method, template), needed in weakest.items():
-        path = template.format(board=server.board(), player="me", key_id="none")
+        path = template.format(
+            board=server.board(), player="me", key_id="none", period="2026-01", hold="none", webhook_id="none"
+        )
         for role, key in zip(ROLES, keys, strict=True):
             code = server.request(method, path, None if method == "GET" else {}, key).status_code
             if ROLES.index(role) < ROLES.index(needed) or (template.endswith("/me") and role != "player"):
                 assert code == (403 if key else 401), (method, path, role)
             else:
-                assert code in (200, 204, 404, 422), (method, path, role)
+                assert code in (200, 204, 404, 409, 422), (method, path, role)
 
 
 def test_anyone_sees_the_top_100_of_a_public_board_and_no_more(server):
@@ -60,7 +67,13 @@ def test_a_player_sees_only_their_own_friends_history_and_metadata(server):
     for score, player in enumerate("ab"):
         body = {"leaderboard": board, "player_id": player, "match_id": "m", "score": score, "metadata": {"of": player}}
         server.call("POST", "/scores", body, wait="true")
-    for target in "/friends/b", f"{path}/history/b", f"{path}/top?friends_of=b", f"{path}/me?friends_of=b":
+    for target in (
+        "/friends/b",
+        f"{path}/history/b",
+        f"{path}/placings/b",
+        f"{path}/top?friends_of=b",
+        f"{path}/me?friends_of=b",
+    ):
         assert [status(server, target, token(player)) for player in "ba"] == [200, 403]
     for key, seen in (ADMIN_KEY, [{"of": "b"}, {"of": "a"}]), (token("a"), [None, {"of": "a"}]):
         top = server.call("GET", f"{path}/top", key=key, metadata="true")

@@ -62,6 +62,28 @@ def test_boards_keys_and_tokens(server, remote):
     assert [server.request("GET", "/leaderboards/laps", key=k).status_code for k in (key, ADMIN_KEY)] == [401, 404]
 
 
+def test_periods_tiers_and_webhooks(server, remote):
+    settings = "--tiers", '[{"name": "gold", "top": 1}]', "--keep-periods", '{"daily": 9}', "--keep-results-days", 30
+    remote("boards", "set", board := server.board(("a", 5), ("b", 3)), *settings)
+    assert "Next tier: gold, at 5 (2 away)" in remote("rank", board, "b", "--period", "monthly")
+    assert "revision 1, 2 ranked" in remote("periods", "close", board, "monthly", "--yes")
+    server.call("POST", "/scores", {"leaderboard": board, "player_id": "b", "match_id": "late", "score": 9})
+    assert "0 added, 0 removed and 1 changed" in remote("periods", "reissue", board, "monthly")
+    lists = [
+        json.loads(remote("periods", "winners", board, "monthly", "--json", *more)) for more in ([], ["--withdrawn"])
+    ]
+    assert [[winner["player_id"] for winner in found] for found in lists] == [["b"], ["a"]]
+    assert "gold" in remote("periods", "placings", board, "b")
+    assert "closed" in remote("periods", "list", board)
+    assert "(final, revision 1)" in remote("top", board, "--period", "monthly", "--revision", 1)
+    hook = json.loads(
+        remote("webhooks", "create", server.url, "--events", "period.closed", "--leaderboards", "none", "--json")
+    )
+    assert (hook["id"] in (listed := remote("webhooks", "list")), hook["secret"] in listed) == (True, False)
+    remote("webhooks", "delete", hook["id"])
+    assert "agrees" in remote("verify")
+
+
 def test_commands_work_on_a_directory_that_no_server_holds(tmp_path):
     output("boards", "set", "b", "--operator", "sum", "--data", tmp_path)
     with toprung.open(tmp_path) as t:

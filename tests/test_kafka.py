@@ -4,13 +4,14 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from confluent_kafka.admin import AdminClient
-from support import ADMIN_KEY, NOW, Server, Store, pairs, unique
+from support import ADMIN_KEY, NOW, Server, Store, pairs, play, unique
 from test_cli import output
 
 import toprung
 from testbed.daemon import until
 from testbed.kafka import PASSWORD, USER
 from toprung import Kafka
+from toprung.engine.finals.closer import Closer
 from toprung.model import limits
 
 
@@ -47,7 +48,7 @@ def test_a_replay_changes_nothing_and_rebuilds_a_new_database(store, kafka, topi
     twice = result("a", 5)
     publish(kafka, topic, twice, twice, *(result(f"p{i % 7}", i) for i in range(50)), at=then)
     publish(kafka, topic, result("a", 1, finished_at="2020-01-01T00:00:00Z"), result("c", 1, leaderboard="later"))
-    store.t.put_board("b", operator="sum")
+    store.t.put_board("b", operator="sum", grace_seconds=None)
     first = standings(t := drained(store.reopen(kafka=topic)))
     assert [(page.total, dict(pairs(page))["a"]) for page in first] == [(8, 6), (8, 5)]
     assert {entry.achieved_at for entry in first[1].entries} == {then}
@@ -55,11 +56,8 @@ def test_a_replay_changes_nothing_and_rebuilds_a_new_database(store, kafka, topi
     t.put_board("later")
     before, store.now = t.operations.status(), NOW + timedelta(days=400)
     t = drained(store.reopen(kafka=Kafka(kafka.address, topic.topic, group=unique("again"))))
-    assert (standings(t), t.operations.status().position, t.operations.status().set_aside) == (
-        first,
-        before.position,
-        1,
-    )
+    assert (standings(t), t.operations.status().set_aside) == (first, 1)
+    assert t.operations.status().position == before.position
 
     with Store(tmp_path / "new") as new:
         new.t.put_board("b", operator="sum")
@@ -139,6 +137,42 @@ def test_nodes_share_the_partitions(store, kafka, topic):
     until(lambda: shares() == [1, 2])
     publish(kafka, topic, *(result("a", 1) for _ in range(300)))
     assert [pairs(drained(node).ranking("b").top()) for node in nodes] == [[("a", 300)]] * 2
+
+
+@pytest.mark.setups("embedded", "postgres")
+def test_closing_waits_for_what_was_published_even_while_nobody_consumes(store, kafka, topic):
+    store.t.put_board("b", periods=["daily"])
+    publish(kafka, topic, result("a", 1))
+    drained(store.reopen(kafka=topic))
+    t, producer = store.reopen(), kafka.producer(**{"transactional.id": unique()})
+    producer.init_transactions(30)
+    producer.begin_transaction()  # its marker takes an offset that no record has
+    for i in range(3000):
+        producer.produce(topic.topic, json.dumps(result(f"p{i}", i)), timestamp=int(NOW.timestamp() * 1000))
+    producer.commit_transaction(30)
+    store.now += timedelta(days=1)
+    assert not Closer(t._catalog, t._editor, t.clock).work()
+    t = store.reopen(kafka=topic)
+    until(lambda: t.periods("b").get("2027-01-04").state == "closed", seconds=20)
+    assert t.periods("b").get("2027-01-04").total == 3001
+
+    play(t := store.reopen(), "b", ("a", 1))
+    store.now += timedelta(days=1)
+    t.operations.release_hold(*t.operations.status().holds)
+    until(lambda: t.periods("b").get("2027-01-05").state == "closed", seconds=20)
+
+
+@pytest.mark.setups("embedded")
+def test_a_replay_of_trimmed_results_changes_nothing(store, kafka, topic):
+    store.t.put_board("b", operator="sum", periods=["all"], keep_results_days=2)
+    publish(kafka, topic, result("a", 1), result("a", 2))
+    t = drained(store.reopen(kafka=topic))
+    store.now += timedelta(days=9)
+    until(lambda: t.operations.status().holds[f"kafka:{topic.topic}"] == store.now)
+    store.now += timedelta(hours=1)
+    until(lambda: not t.history("a", "b").results, seconds=20)
+    t = drained(store.reopen(kafka=Kafka(kafka.address, topic.topic, group=unique("again"))))
+    assert (pairs(t.ranking("b").top()), t.operations.status().set_aside) == ([("a", 3)], 0)
 
 
 def test_tls_with_sasl_from_the_command_line(kafka, topic, tmp_path):

@@ -26,18 +26,23 @@ from toprung.model.answers import (
 )
 from toprung.model.boards import Board
 from toprung.model.errors import Conflict, DataError, Invalid, NotFound, ToprungError, Unavailable
+from toprung.model.finals import Period, Placing, Winner
 from toprung.model.keys import Key, NewKey
 from toprung.model.results import Move, Outcome, Result
-from toprung.services import Kafka, Services
+from toprung.model.seasons import Season
+from toprung.model.tiers import Tier
+from toprung.model.webhooks import Webhook
+from toprung.services import FriendsService, Kafka, Services
 
 if TYPE_CHECKING:
     from toprung.engine.ranking import Ranking
     from toprung.engine.toprung import Toprung
 
 __all__ = [
-    "Board", "Boards", "Bucket", "Conflict", "DataError", "Distribution", "Entry", "History", "Invalid", "Kafka", "Key",
-    "Move", "NewKey", "NotFound", "Outcome", "Page", "PastResult", "Place", "Profile", "Ranking", "Ranks", "Result",
-    "Standing", "Standings", "Toprung", "ToprungError", "Unavailable", "open",
+    "Board", "Boards", "Bucket", "Conflict", "DataError", "Distribution", "Entry", "FriendsService", "History",
+    "Invalid", "Kafka", "Key", "Move", "NewKey", "NotFound", "Outcome", "Page", "PastResult", "Period", "Place",
+    "Placing", "Profile", "Ranking", "Ranks", "Result", "Season", "Standing", "Standings", "Tier", "Toprung",
+    "ToprungError", "Unavailable", "Webhook", "Winner", "open",
 ]  # fmt: skip
 
 
@@ -49,13 +54,14 @@ def open(
     shards: int | None = None,
     updater: bool = True,
     kafka: Kafka | None = None,
+    friends: FriendsService | None = None,
 ) -> "Toprung":
     """Open a data directory, which one process holds at a time, or join the nodes on a PostgreSQL `database`."""
     from toprung.engine.toprung import Toprung
 
     if (path is None) == (database is None):
         raise Invalid("give either a data directory or a database")
-    services = Services(database, redis, shards, updater, kafka)
+    services = Services(database, redis, shards, updater, kafka, friends)
     return Toprung(None if path is None else Directory(path), services=services)
 
 

@@ -4,9 +4,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.util import find_spec
+from urllib.parse import urlsplit
 
 from toprung.model import limits
 from toprung.model.errors import Invalid, shown
+from toprung.model.text import checked_url
 
 DEFAULT_SHARDS = 16
 
@@ -27,12 +29,28 @@ class Kafka:
 
 
 @dataclass(frozen=True)
+class FriendsService:
+    """A URL with `{player}` in it, whose GET answers `{"friends": [ids]}` or just the list."""
+
+    url: str = field(repr=False)
+    token: str | None = field(default=None, repr=False)  # sent as a bearer token
+    timeout_seconds: float = 2
+    cache_seconds: float = 5
+
+    def __post_init__(self) -> None:
+        parts = urlsplit(checked_url("the friends URL", self.url))
+        if "{player}" not in parts.path + parts.query or "{player}" in parts.netloc:
+            raise Invalid("the friends URL needs {player} in its path or query")
+
+
+@dataclass(frozen=True)
 class Services:
     database: str | None = field(default=None, repr=False)  # a URL may hold a password
     redis: str | None = field(default=None, repr=False)
     shards: int | None = None  # for a new index; one that exists keeps its own
     updater: bool = True
     kafka: Kafka | None = None
+    friends: FriendsService | None = None
 
     def __post_init__(self) -> None:
         if self.redis is not None and self.database is None:

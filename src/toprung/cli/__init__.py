@@ -2,7 +2,7 @@
 
 import sys
 
-from toprung.cli import admin, operations, reads, serve  # noqa: F401  (importing a module lists its commands)
+from toprung.cli import admin, operations, periods, reads, serve, webhooks  # noqa: F401  (importing lists commands)
 from toprung.cli.options import app
 from toprung.model.errors import ToprungError
 

@@ -5,11 +5,12 @@ import sys
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, Literal
 
+import msgspec
 import typer
 
 from toprung.cli.api import connect
-from toprung.cli.options import DEFAULT_DATA, BoardId, Data, Json, PlayerId, Url, app, option
-from toprung.cli.output import print_json, print_table
+from toprung.cli.options import DEFAULT_DATA, BoardId, Data, Json, PlayerId, Url, Yes, app, option, words
+from toprung.cli.output import print_json, print_list, print_table
 from toprung.model.errors import Invalid
 from toprung.model.keys import KeyRole
 from toprung.model.text import checked_board_id
@@ -25,7 +26,7 @@ def list_boards(json: Json = False, url: Url = None, data: Data = DEFAULT_DATA) 
     """List the leaderboards."""
     with connect(url, data) as api:
         found = api.every("/leaderboards", "leaderboards")
-    _print_list(found, ["id", "operator", "order", "periods", "segments", "timezone", "public"], json)
+    print_list(found, ["id", "operator", "order", "periods", "segments", "timezone", "public"], json)
 
 
 @boards.command("show")
@@ -50,6 +51,10 @@ def set_board(
     max_score: Annotated[str | None, option("--max-score", "Refuse higher results; or none.")] = None,
     grace_seconds: Annotated[str | None, option("--grace-seconds", "Time from a period's end to closing.")] = None,
     public: Annotated[bool | None, option("--public/--private", "Whether anyone may see the top 100.")] = None,
+    seasons: Annotated[str | None, option("--seasons", 'JSON: [{"name": "hourly", "cron": "0 * * * *"}].')] = None,
+    tiers: Annotated[str | None, option("--tiers", 'JSON, best first: [{"name": "gold", "top": 10}].')] = None,
+    keep_periods: Annotated[str | None, option("--keep-periods", 'JSON: {"daily": 30}; or null for all.')] = None,
+    keep_results_days: Annotated[str | None, option("--keep-results-days", "Trim older results; or none.")] = None,
     json: Json = False,
     url: Url = None,
     data: Data = DEFAULT_DATA,
@@ -60,10 +65,14 @@ def set_board(
     settings: dict[str, object] = {name: value for name, value in plain.items() if value is not None}
     for name, text in ("periods", periods), ("segments", segments):
         if text is not None:
-            settings[name] = [] if text == "none" else _words(text)
-    for name, text in ("min_score", min_score), ("max_score", max_score), ("grace_seconds", grace_seconds):
+            settings[name] = [] if text == "none" else words(text)
+    numbers = {"min_score": min_score, "max_score": max_score, "grace_seconds": grace_seconds}
+    for name, text in (numbers | {"keep_results_days": keep_results_days}).items():
         if text is not None:
             settings[name] = None if text == "none" else _number(name, text)
+    for name, text in ("seasons", seasons), ("tiers", tiers), ("keep_periods", keep_periods):
+        if text is not None:
+            settings[name] = _json(name, text)
     with connect(url, data, create=True) as api:
         _print_board(api.call("PUT", _path(board), settings), json)
 
@@ -71,7 +80,7 @@ def set_board(
 @boards.command("delete")
 def delete_board(
     board: BoardId,
-    yes: Annotated[bool, option("--yes", "Do not ask first.", "-y")] = False,
+    yes: Yes = False,
     url: Url = None,
     data: Data = DEFAULT_DATA,
 ) -> None:
@@ -87,7 +96,7 @@ def delete_board(
 def list_keys(json: Json = False, url: Url = None, data: Data = DEFAULT_DATA) -> None:
     """List the keys, without their secrets."""
     with connect(url, data) as api:
-        _print_list(api.call("GET", "/keys")["keys"], ["id", "name", "role", "leaderboards", "created_at"], json)
+        print_list(api.call("GET", "/keys")["keys"], ["id", "name", "role", "leaderboards", "created_at"], json)
 
 
 @keys.command("create")
@@ -100,7 +109,7 @@ def create_key(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """Make a key and print its secret, which is shown only this once."""
-    wanted = {"name": name, "role": role, "leaderboards": None if leaderboards is None else _words(leaderboards)}
+    wanted = {"name": name, "role": role, "leaderboards": None if leaderboards is None else words(leaderboards)}
     with connect(url, data, create=True) as api:
         key = api.call("POST", "/keys", wanted)
     if json:
@@ -148,8 +157,11 @@ def _path(board: str) -> str:
     return f"/leaderboards/{checked_board_id(board)}"
 
 
-def _words(text: str) -> list[str]:
-    return text.replace(",", " ").split()
+def _json(name: str, text: str) -> object:
+    try:
+        return msgspec.json.Decoder(float_hook=Decimal).decode(text)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise Invalid(f"--{name.replace('_', '-')} must be JSON: {error}") from None
 
 
 def _number(name: str, text: str) -> Decimal:
@@ -166,10 +178,3 @@ def _print_board(board: dict[str, Any], json: bool) -> None:
         print_json(board)
     else:
         print_table(["setting", "value"], board.items())
-
-
-def _print_list(items: list[dict[str, Any]], fields: list[str], json: bool) -> None:
-    if json:
-        print_json(items)
-    else:
-        print_table(fields, ([item[field] for field in fields] for item in items))

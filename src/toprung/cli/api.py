@@ -40,11 +40,11 @@ class Api:
             raise ToprungError(f"{detail or f'the server answered {status}'}{hint}")
         return answer
 
-    def every(self, path: str, field: str) -> list[Any]:
+    def every(self, path: str, field: str, **query: object) -> list[Any]:
         """The items of all pages."""
-        pages = [self.call("GET", path)]
+        pages = [self.call("GET", path, **query)]
         while cursor := pages[-1]["next_cursor"]:
-            pages.append(self.call("GET", path, cursor=cursor))
+            pages.append(self.call("GET", path, cursor=cursor, **query))
         return [item for page in pages for item in page[field]]
 
 
@@ -81,7 +81,7 @@ def _remote(url: str, key: str | None, method: str, path: str, query: str, body:
 
     base, headers = url if "://" in url else f"http://{url}", {"authorization": f"Bearer {key}"} if key else {}
     # Slashes in a player's id are escaped too, or the client would resolve "a/../b".
-    *fixed, last = path.split("/", 4)
+    *fixed, last = path.split("/", -1 if path.split("/")[3:4] == ["periods"] else 4)
     target = f"{base.rstrip('/')}{quote('/'.join(fixed))}/{quote(last, safe='')}?{query}"
     try:
         # No limit on waiting: changing a large board's periods takes as long as reading its history.

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from toprung.cli.api import connect
-from toprung.cli.options import DEFAULT_DATA, Data, Json, Url, app, option
+from toprung.cli.options import DEFAULT_DATA, Data, Json, Url, Yes, app, option
 from toprung.cli.output import print_json, print_table
 
 set_aside = typer.Typer(help="List, retry and clear the Kafka records that could not be counted.", no_args_is_help=True)
@@ -32,6 +32,8 @@ def status(json: Json = False, url: Url = None, data: Data = DEFAULT_DATA) -> No
         print(f"kafka:  {kafka['topic']} as {kafka['group']}, {lag}, {found['set_aside']:,} set aside")
         if kafka["problem"]:
             print(f"        {kafka['problem']}")
+    for name, time in found["holds"].items():
+        print(f"hold:   closing waits for {name}, which has caught up to {time[:19]}Z")
 
 
 @app.command()
@@ -84,9 +86,7 @@ def retry_set_aside(url: Url = None, data: Data = DEFAULT_DATA) -> None:
 
 
 @set_aside.command("clear")
-def clear_set_aside(
-    yes: Annotated[bool, option("--yes", "Do not ask first.", "-y")] = False, url: Url = None, data: Data = DEFAULT_DATA
-) -> None:
+def clear_set_aside(yes: Yes = False, url: Url = None, data: Data = DEFAULT_DATA) -> None:
     """Forget the records."""
     if not yes:
         typer.confirm("Forget every set-aside record?", abort=True)

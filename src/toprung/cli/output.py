@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from typing import Any
 
 import msgspec
 
@@ -21,8 +22,17 @@ def shown(value: object) -> str:
         case Decimal():
             return f"{value:f}"
         case list():
-            return ", ".join(value)
+            return ", ".join(map(shown, value))
+        case dict():
+            return parse.encode(value).decode()
     return str(value)
+
+
+def print_list(items: list[dict[str, Any]], fields: list[str], json: bool) -> None:
+    if json:
+        print_json(items)
+    else:
+        print_table(fields, (list(map(item.get, fields)) for item in items))
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], *, marked: int | None = None) -> None:

@@ -3,12 +3,12 @@
 from typing import Annotated, Any
 
 from toprung.cli.api import connect
-from toprung.cli.options import DEFAULT_DATA, BoardId, Data, Json, PlayerId, Url, app, option
+from toprung.cli.options import DEFAULT_DATA, BoardId, Data, Json, PlayerId, Revision, Url, app, option
 from toprung.cli.output import print_json, print_table, shown
 from toprung.model.boards import DEFAULT_BOARD
 from toprung.model.text import checked_board_id, checked_player
 
-Period = Annotated[str | None, option("--period", "all, daily, weekly, monthly, or a key such as 2027-W01.")]
+Period = Annotated[str | None, option("--period", "all, daily, weekly, monthly, a season, or a key such as 2027-W01.")]
 Segment = Annotated[str | None, option("--segment", "An attribute and its value, such as country:DE.")]
 FriendsOf = Annotated[str | None, option("--friends-of", "Rank only this player and their friends.")]
 
@@ -21,6 +21,7 @@ def top(
     period: Period = None,
     segment: Segment = None,
     friends_of: FriendsOf = None,
+    revision: Revision = None,
     json: Json = False,
     url: Url = None,
     data: Data = DEFAULT_DATA,
@@ -28,7 +29,9 @@ def top(
     """Show the top of a leaderboard."""
     path = f"/leaderboards/{checked_board_id(board)}/top"
     with connect(url, data) as api:
-        page = api.call("GET", path, n=n, offset=offset, period=period, segment=segment, friends_of=friends_of)
+        page = api.call(
+            "GET", path, n=n, offset=offset, period=period, segment=segment, friends_of=friends_of, revision=revision
+        )
     if json:
         print_json(page)
         return
@@ -44,6 +47,7 @@ def rank(
     period: Period = None,
     segment: Segment = None,
     friends_of: FriendsOf = None,
+    revision: Revision = None,
     json: Json = False,
     url: Url = None,
     data: Data = DEFAULT_DATA,
@@ -51,7 +55,9 @@ def rank(
     """Show a player's rank and neighbours."""
     path = f"/leaderboards/{checked_board_id(board)}/players/{checked_player(player)}"
     with connect(url, data) as api:
-        me = api.call("GET", path, around=around, period=period, segment=segment, friends_of=friends_of)
+        me = api.call(
+            "GET", path, around=around, period=period, segment=segment, friends_of=friends_of, revision=revision
+        )
     if json:
         print_json(me)
     elif me["rank"] is None:
@@ -59,11 +65,16 @@ def rank(
     else:
         share = shown(round(me["top_percent"], max(2 - me["top_percent"].adjusted(), 0)).normalize())
         print(f"{_title(me)}: {player} is {me['rank']:,} of {me['total']:,} with {shown(me['score'])} (top {share}%)")
+        if "tier" in me:
+            print(f"Tier: {me['tier']}")
+        if goal := me.get("next_tier"):
+            print(f"Next tier: {goal['name']}, at {shown(goal['score'])} ({shown(goal['score_gap'])} away)")
         _print_entries(me["around_me"], player)
 
 
 def _title(answer: dict[str, Any]) -> str:
-    return f"{answer['leaderboard']}, {'all time' if answer['period'] == 'all' else answer['period']}"
+    final = f" (final, revision {answer['revision']})" if "revision" in answer else ""
+    return f"{answer['leaderboard']}, {'all time' if answer['period'] == 'all' else answer['period']}{final}"
 
 
 def _print_entries(entries: list[dict[str, Any]], marked: str | None = None) -> None:

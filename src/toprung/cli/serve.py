@@ -4,7 +4,7 @@ from typing import Annotated
 
 from toprung.cli.options import DEFAULT_DATA, app, option
 from toprung.model.errors import Invalid
-from toprung.services import Kafka, Services
+from toprung.services import FriendsService, Kafka, Services
 
 
 @app.command()
@@ -20,6 +20,7 @@ def serve(
     topic: Annotated[str | None, option("--topic", "The Kafka topic of results.")] = None,
     kafka_group: Annotated[str | None, option("--kafka-group", "The consumer group, if not Toprung's own.")] = None,
     kafka_option: Annotated[list[str] | None, option("--kafka-option", "A librdkafka NAME=VALUE; repeatable.")] = None,
+    friends_url: Annotated[str | None, option("--friends-url", "Ask this for friends; it holds {player}.")] = None,
     jwks_url: Annotated[str | None, option("--jwks-url", "Check player tokens with the keys published here.")] = None,
     jwt_issuer: Annotated[str | None, option("--jwt-issuer", "The `iss` that player tokens must have.")] = None,
     jwt_audience: Annotated[str | None, option("--jwt-audience", "The `aud` that player tokens must have.")] = None,
@@ -27,12 +28,16 @@ def serve(
     """Run the server.
 
     The admin key is TOPRUNG_ADMIN_KEY, and player tokens are checked with TOPRUNG_JWT_SECRET. Either one that is not
-    set is generated and kept in the data directory. Kafka's SASL password is TOPRUNG_KAFKA_PASSWORD.
+    set is generated and kept in the data directory. Kafka's SASL password is TOPRUNG_KAFKA_PASSWORD, and
+    the friends service's bearer token TOPRUNG_FRIENDS_TOKEN.
     """
     from toprung.http import server
     from toprung.http.tokens import TokenSettings
 
-    services = Services(database, redis, shards, updater, _kafka(kafka, topic, kafka_group, kafka_option or []))
+    friends = FriendsService(friends_url, os.getenv("TOPRUNG_FRIENDS_TOKEN") or None) if friends_url else None
+    services = Services(
+        database, redis, shards, updater, _kafka(kafka, topic, kafka_group, kafka_option or []), friends
+    )
     tokens = TokenSettings(os.getenv("TOPRUNG_JWT_SECRET") or None, jwks_url, jwt_issuer, jwt_audience)
     server.serve(server.Settings(data, host, port, os.getenv("TOPRUNG_ADMIN_KEY") or None, tokens, services))
 

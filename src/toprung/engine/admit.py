@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
-from toprung.engine.live import LiveBoard, check_segment_count
-from toprung.log.records import Row
-from toprung.model import limits, parse
-from toprung.model.errors import Forbidden, Invalid, ToprungError, shown
+from toprung.engine.live import TOUCH_STEP, LiveBoard, check_segment_count
+from toprung.log.records import BoardsUsed, Row
+from toprung.model import calendar, limits, parse
+from toprung.model.errors import Forbidden, Invalid, TooOld, ToprungError, shown
 from toprung.model.results import Result, Submission
 from toprung.model.scores import to_units
 from toprung.model.text import are_plain, checked_player, checked_text
@@ -24,18 +24,32 @@ class Admission:
     """Admits the results of one commit. Each gets a later time of arrival than the one before."""
 
     def __init__(self, live: Callable[[str], LiveBoard], now: int, last_stamp: int) -> None:
-        self._live = live
+        self._live, self._now = live, now
+        self.late: dict[tuple[int, int], list[str]] = {}  # the closed periods of a board and second
         self._latest = now + limits.SECONDS_AHEAD * SECOND
         self._stamp = max(now - 1, last_stamp)
         self.boards: dict[int, LiveBoard] = {}  # those that admitted a result
         self._new_segments: defaultdict[tuple[int, str], set[str]] = defaultdict(set)  # by board and attribute
 
-    def first_uses(self) -> dict[str, list[str]]:
-        """The boards that get their first result or new segments, with those."""
-        uses: dict[str, list[str]] = {live.board.id: [] for live in self.boards.values() if not live.has_results}
-        for (number, _), segments in self._new_segments.items():
-            uses.setdefault(self.boards[number].board.id, []).extend(sorted(segments))
-        return uses
+    def first_uses(self, rows: list[Row], is_closed: Callable[[LiveBoard, str], bool]) -> BoardsUsed | None:
+        """What the log must say before these rows, if anything. This also finds the rows that are late."""
+        segments: dict[str, list[str]] = {it.board.id: [] for it in self.boards.values() if not it.ledger.has_results}
+        for (number, _), new in self._new_segments.items():
+            segments.setdefault(self.boards[number].board.id, []).extend(sorted(new))
+        periods: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        for number, second in {(row.board, row.finished_at // SECOND) for row in rows if not row.timeless}:
+            live = self.boards[number]
+            for key in calendar.keys_at(live.board, second):
+                period = live.ledger.periods.get(key)
+                if key in live.ledger.issues or (period is None and key != "all" and is_closed(live, key)):
+                    self.late.setdefault((number, second), []).append(key)
+                elif period.is_backfill and period.touched_at + TOUCH_STEP < self._now if period else key != "all":
+                    periods[live.board.id][key] = None
+        return (
+            BoardsUsed(segments, {name: list(keys) for name, keys in periods.items()}, self._now)
+            if segments or periods
+            else None
+        )
 
     def admit_all(self, submission: Submission) -> list[Row | ToprungError]:
         results, allowed = submission.results, submission.allowed
@@ -64,6 +78,8 @@ class Admission:
             raise Invalid(f"a timeless result counts for all time only, which {board.id!r} does not rank")
         self._stamp = stamp = self._stamp + 1
         finished_at = stamp if result.finished_at is None else self._time(result.finished_at)
+        if (horizon := live.ledger.horizon) is not None and (result.timeless or finished_at <= horizon):
+            raise _too_old(board.id, horizon)
         metadata = None if result.metadata is None else _metadata(result.metadata)
         attributes = self._attributes(live, result.attributes) if result.attributes else None
         self.boards[number := live.number] = live
@@ -90,13 +106,21 @@ class Admission:
             if value is not None and value != ""
         }
         segments = [(name, f"{name}:{values[name]}") for name in live.board.segments if name in values]
-        new = [(name, segment) for name, segment in segments if segment not in live.segments[name]]
+        new = [(name, segment) for name, segment in segments if segment not in live.ledger.segments.get(name, ())]
         for name, segment in new:
             earlier = self._new_segments.get((live.number, name), ())
-            check_segment_count(name, len(live.segments[name]) + len(earlier) + (segment not in earlier))
+            check_segment_count(name, len(live.ledger.segments.get(name, ())) + len(earlier) + (segment not in earlier))
         for name, segment in new:
             self._new_segments[live.number, name].add(segment)
         return msgspec.json.encode(values, order="sorted").decode() if values else None
+
+
+def _too_old(board_id: str, horizon: int) -> TooOld:
+    day = from_micros(horizon + 1).date()
+    reason = (
+        f"{board_id!r} has trimmed its results from before {day} UTC, so an older or timeless one could count twice"
+    )
+    return TooOld(reason, horizon)
 
 
 def _have_plain_ids(results: Sequence[Any]) -> bool:

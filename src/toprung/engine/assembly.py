@@ -1,21 +1,88 @@
-"""Opens the log and the index that a node's settings name. A driver is imported only if it is used."""
+"""Puts a node together from its settings, and takes it apart. A driver is imported only if it is used."""
 
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 
 from toprung.directory import Directory
 from toprung.engine import checkpoint
+from toprung.engine.details import Details
+from toprung.engine.editor import Editor
+from toprung.engine.finals.archive import Archive
+from toprung.engine.friends_service import FriendsClient
+from toprung.engine.keeper import Keeper
 from toprung.engine.memory_node import MemoryNode
 from toprung.engine.node import Node
+from toprung.engine.operations import Operations
 from toprung.engine.options import Options
+from toprung.engine.recorder import Recorder
+from toprung.engine.steward import Steward
+from toprung.engine.views import Views
 from toprung.engine.writer import Writer
+from toprung.log.interface import Appended
+from toprung.log.keys import Keys
+from toprung.log.names import Names
 from toprung.log.sqlite.database import Database
 from toprung.log.sqlite.log import SqliteLog
+from toprung.model.boards import DEFAULT_BOARD
 from toprung.model.errors import DataError, Unavailable
+from toprung.model.results import Submission, Verdict
 from toprung.roster import Roster
 from toprung.services import Services
 
 
-def open_node(source: Directory | None, services: Services, options: Options, writer: Writer, undo: ExitStack) -> Node:
+class Assembly:
+    """The parts of a running node. Each is put on `undo` as it starts, so they stop in the reverse order."""
+
+    def __init__(self, directory: Directory | None, options: Options, services: Services, undo: ExitStack) -> None:
+        storage, self.writer, clock = undo.enter_context(ExitStack()), Writer(), options.clock
+        undo.callback(self.writer.close)
+        self.node = node = _open_node(directory, services, options, self.writer, storage)
+        storage.callback(setattr, node.catalog, "stopped", "Toprung is closed")
+        undo.callback(node.close)
+        log, self.is_shared = node.catalog.log, services.database is not None
+
+        seen, self.keys, self.names = log.head(), Keys(log.sql), Names(log)
+        undo.callback(Keeper(node, self.keys, self.names, seen, options.on_lost).close)
+        self.editor, self.archive, friends = Editor(node, self.writer, clock), Archive(node.catalog), log.people.friends
+        if services.friends:
+            undo.callback((client := FriendsClient(services.friends)).close)
+            friends = client.friends
+        self.views = Views(node, self.archive, Details(log, self.names, friends), clock)
+
+        # Where the index is remote, those who wait for it get a lane of their own, and hold up nobody else.
+        self._lanes = [(self.writer, Recorder(node, self.archive, clock, self.writer.settle).record)] * 2
+        if node.is_remote:
+            undo.callback((patient := Writer()).close)
+            self._lanes[True] = patient, Recorder(node, self.archive, clock, patient.settle).record
+        if self.is_shared:
+            from toprung.gather import Gatherer
+
+            self.gatherer = Gatherer()
+            undo.callback(self.gatherer.close)
+        if not seen.position:
+            self.editor.put(DEFAULT_BOARD, {})
+        with suppress(Unavailable):  # writes work while an index catches up
+            node.take(Appended(log.mark.position, {}, None), wait=True)
+
+        self.operations = Operations(node, self.is_shared, self.record)
+        if services.kafka:  # before the steward, so that nothing closes without it
+            from toprung.ingest.kafka import Consumer
+
+            self.operations.consumer = Consumer(services.kafka, log, self.enqueue, clock, node.catalog.next_due)
+            undo.callback(self.operations.consumer.close)
+        undo.callback(Steward(node, self.editor, self.archive, options, may_lead=services.updater).close)
+
+    def enqueue(self, submission: Submission, done: Callable[[list[Verdict] | Exception], object]) -> None:
+        """Record results without waiting. `done` is called on another thread."""
+        writer, record = self._lanes[submission.wait]
+        writer.enqueue(record, submission, len(submission.results), done)
+
+    def record(self, submission: Submission) -> list[Verdict]:
+        writer, record = self._lanes[submission.wait]
+        return writer.ask(record, submission, len(submission.results))
+
+
+def _open_node(source: Directory | None, services: Services, options: Options, writer: Writer, undo: ExitStack) -> Node:
     """`undo` is given what closes the log."""
     if services.database is None:
         assert source is not None

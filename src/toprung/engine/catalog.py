@@ -9,12 +9,14 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from time import monotonic
 from typing import NoReturn, TypeVar
 
-from toprung.engine.live import LiveBoard
+from toprung.engine.live import Issue, Ledger, LiveBoard
+from toprung.log import records as events
 from toprung.log.interface import Log, Lost, Stale
-from toprung.log.records import BoardDeleted, BoardSet, BoardsUsed, Event, RefillAsked, RefillDone, RefillRefused
+from toprung.log.records import Event, RefillAsked
 from toprung.model.errors import Conflict, Invalid, NotFound, ToprungError, Unavailable, shown
 
 T = TypeVar("T")
+Rankings = tuple[int, str | None]  # a shelf, or one period on it
 
 
 class Refill:
@@ -23,6 +25,7 @@ class Refill:
     def __init__(self, live: LiveBoard) -> None:
         self.live = live
         self.next: int | None = None  # the position that this node goes on from
+        self.closed: set[str] = set()  # periods that it leaves out
         self.refusal: ToprungError | None = None
         self.is_over = threading.Event()
 
@@ -35,7 +38,11 @@ class Catalog:
         self.board_ids: list[str] = []  # sorted
         self.by_number: dict[int, LiveBoard] = {}
         self.refills: dict[str, Refill] = {}
+        self.issuing: set[int] = set()  # the boards that have final standings to be stored
         self.position = self.last_event = 0
+        self.finals_version = 0  # changes whenever stored final standings have
+        self.on_issue: Callable[[], None] = lambda: None
+        self._next_due = -1, math.inf  # as of an event
         self.version = 0  # changes whenever a read could
         self.fresh_until = math.inf  # on a shared log, reads stop when the node has not followed it for too long
         self.stopped: str | None = None  # why nothing can be answered any more
@@ -65,6 +72,12 @@ class Catalog:
     def readable(self, board_id: str) -> LiveBoard:
         self.check_readable()
         return self.boards.get(board_id) or self.live(board_id)
+
+    def next_due(self) -> float:
+        """When the next period is due to close."""
+        if self._next_due[0] != (last_event := self.last_event):
+            self._next_due = last_event, min((live.due_at for live in list(self.boards.values())), default=math.inf)
+        return self._next_due[1]
 
     # Writing
 
@@ -120,45 +133,94 @@ class Catalog:
             unreachable = self._change(position, event)
             self.position = self.last_event = position
             self.version += 1
-        for live in unreachable:
-            self._discard(live)
+        for shelf, period in unreachable:
+            self._discard(shelf, period)
+        if self.issuing:
+            self.on_issue()
 
-    def _change(self, position: int, event: Event) -> list[LiveBoard]:
-        """Return the boards whose rankings are no longer needed."""
+    def _change(self, position: int, event: Event) -> list[Rankings]:
+        """Return the rankings that are no longer needed."""
         match event:
-            case BoardSet(board) if board.id in self.boards:
+            case events.BoardSet(board) if board.id in self.boards:
                 self.boards[board.id].configure(board)
-            case BoardSet(board):
+            case events.BoardSet(board):
                 self.install(LiveBoard(position, board, position))
-            case BoardDeleted(board_id):
+            case events.BoardDeleted(board_id):
                 del self.board_ids[bisect.bisect_left(self.board_ids, board_id)]
                 old = self.by_number.pop(self.boards.pop(board_id).number)
-                return [old, *self._refuse_refill(board_id, Conflict(f"leaderboard {board_id!r} has been deleted"))]
-            case BoardsUsed(segments):
-                for board_id, used in segments.items():
-                    self.boards[board_id].use(used)
-            case RefillAsked(board):
-                self.refills[board.id] = Refill(LiveBoard(self.boards[board.id].number, board, position))
-            case RefillRefused(board_id, is_conflict, reason):
+                self.issuing.discard(old.number)
+                return [(old.shelf, None), *self._refuse_refill(board_id, Conflict(f"{board_id!r} has been deleted"))]
+            case events.BoardsUsed(segments, periods, at):
+                for board_id in segments.keys() | periods.keys():
+                    live = self.boards[board_id]
+                    live.ledger.first_result_at = live.ledger.first_result_at or at
+                    live.use(segments.get(board_id, ()))
+                    live.open(periods.get(board_id, ()), position, at)
+            case events.RefillAsked() | events.RefillRefused() | events.RefillDone():
+                return self._change_refills(position, event)
+            case events.PeriodsClosed() | events.ReissueAsked() | events.PeriodsIssued():
+                return self._change_periods(position, event)
+            case events.FinalsChanged():
+                self.finals_version += 1
+            case events.TrimAsked(horizons):
+                for board_id, horizon in horizons.items():
+                    self.boards[board_id].ledger.horizon, self.boards[board_id].ledger.is_trimming = horizon, True
+            case events.TrimDone(positions):
+                for board_id, reached in positions.items():
+                    ledger = self.boards[board_id].ledger
+                    ledger.trimmed_to, ledger.is_trimming = max(ledger.trimmed_to, reached), False
+        return []
+
+    def _change_refills(self, position: int, event: Event) -> list[Rankings]:
+        match event:
+            case events.RefillAsked(board):
+                old = self.boards[board.id]
+                ledger = Ledger(horizon=old.ledger.horizon, trimmed_to=old.ledger.trimmed_to)
+                self.refills[board.id] = Refill(LiveBoard(old.number, board, position, ledger))
+            case events.RefillRefused(board_id, is_conflict, reason):
                 return self._refuse_refill(board_id, Conflict(reason) if is_conflict else Invalid(reason))
-            case RefillDone(board_id, used):
+            case events.RefillDone(board_id, segments, periods, at):
                 old, refill = self.boards[board_id], self.refills.pop(board_id)
-                refill.live.use(used)
+                refill.live.use(segments)
+                refill.live.take_over(old, periods, at)
                 refill.live.complete_at = position
                 self.install(refill.live)
                 refill.is_over.set()
-                return [old]
+                return [(old.shelf, None)]
         return []
 
-    def _refuse_refill(self, board_id: str, refusal: ToprungError) -> list[LiveBoard]:
+    def _refuse_refill(self, board_id: str, refusal: ToprungError) -> list[Rankings]:
         if refill := self.refills.pop(board_id, None):
             refill.refusal = refusal
             refill.is_over.set()
-        return [refill.live] if refill else []
+        return [(refill.live.shelf, None)] if refill else []
+
+    def _change_periods(self, position: int, event: Event) -> list[Rankings]:
+        unreachable: list[Rankings] = []
+        match event:
+            case events.PeriodsClosed(periods, at, by_admin):
+                for board_id, keys in periods.items():
+                    self.boards[board_id].close(keys, position, at, by_admin)
+                    self.issuing.add(self.boards[board_id].number)
+            case events.ReissueAsked(board_id, key, revision, at):
+                live = self.boards[board_id]
+                live.ledger.issues[key] = Issue(revision, position, at, live.board, announces=True)
+                self.issuing.add(live.number)
+            case events.PeriodsIssued(periods):
+                self.finals_version += 1  # first, for readers who take no lock
+                for board_id, keys in periods.items():
+                    live = self.boards[board_id]
+                    unreachable += [(live.shelf, key) for key in keys if live.ledger.periods.pop(key, None)]
+                    live.ledger.issues = {key: issue for key, issue in live.ledger.issues.items() if key not in keys}
+                    if not live.ledger.issues:
+                        self.issuing.discard(live.number)
+        return unreachable
 
     def install(self, live: LiveBoard) -> None:
         is_new = live.board.id not in self.boards
         self.boards[live.board.id] = self.by_number[live.number] = live
+        if live.ledger.issues:
+            self.issuing.add(live.number)
         if is_new:
             bisect.insort(self.board_ids, live.board.id)
 
@@ -166,5 +228,5 @@ class Catalog:
         """Those in force, then those being refilled."""
         return [*self.boards.values(), *(refill.live for refill in self.refills.values())]
 
-    def _discard(self, live: LiveBoard) -> None:
+    def _discard(self, shelf: int, period: str | None) -> None:
         pass

@@ -11,11 +11,12 @@ import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from msgspec import Struct
 
 from toprung.engine.catalog import Refill
-from toprung.engine.live import LiveBoard
+from toprung.engine.live import Ledger, LiveBoard
 from toprung.engine.options import Options
 from toprung.engine.projection import Projection
 from toprung.engine.writer import Writer
@@ -36,8 +37,7 @@ class _SavedBoard(Struct, array_like=True, gc=False):
     number: int
     board: Board
     shelf: int
-    has_results: bool
-    segments: list[str]
+    ledger: bytes  # encoded at the cut, as it goes on changing
     rankings: list[tuple[Name, int]] | None  # None for a refill, which starts again
 
 
@@ -80,6 +80,8 @@ def _load(file: FrameReader, projection: Projection[MemoryIndex]) -> None:
     index.roster.load(file)
     index.load(file)
     projection.position, projection.last_event, rankings = file.read_value(tuple[int, int, int])
+    if projection.position < projection.trims.position:
+        raise Damaged("results that it lacks have been trimmed since")
     index.extend_to(rankings)
     while player_ids := file.read_value(list[str]):
         index.roster.add(player_ids)
@@ -95,9 +97,7 @@ def _load(file: FrameReader, projection: Projection[MemoryIndex]) -> None:
 
 
 def _install(saved: _SavedBoard, projection: Projection[MemoryIndex]) -> None:
-    live = LiveBoard(saved.number, saved.board, saved.shelf)
-    live.use(saved.segments)
-    live.has_results = saved.has_results
+    live = LiveBoard(saved.number, saved.board, saved.shelf, msgspec.msgpack.decode(saved.ledger, type=Ledger))
     if saved.rankings is None:
         projection.refills[live.board.id] = Refill(live)
     else:
@@ -190,4 +190,4 @@ class Checkpointer:
     def _saved(self, live: LiveBoard) -> _SavedBoard:
         is_refill = self._projection.boards[live.board.id] is not live
         rankings = None if is_refill else self._projection.index.shelved(live.shelf)
-        return _SavedBoard(live.number, live.board, live.shelf, live.has_results, live.used(), rankings)
+        return _SavedBoard(live.number, live.board, live.shelf, msgspec.msgpack.encode(live.ledger), rankings)

@@ -1,14 +1,14 @@
 """What answers carry from the database and not from the index: friends, names, metadata and past results."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
 
 from toprung.engine import cursors
-from toprung.engine.live import LiveBoard
+from toprung.engine.live import LiveBoard, second_of
 from toprung.index.interface import Name
 from toprung.log.interface import Log
 from toprung.log.names import Names
@@ -21,8 +21,8 @@ _Position = Annotated[int, Meta(ge=1, le=HIGHEST)]
 
 
 class Details:
-    def __init__(self, log: Log, names: Names) -> None:
-        self._history, self.names, self.friends = log.history, names, log.people.friends
+    def __init__(self, log: Log, names: Names, friends: Callable[[str], list[str]]) -> None:
+        self._history, self.names, self.friends = log.history, names, friends
 
     def add(self, entries: Sequence[Entry | Standing], live: LiveBoard, name: Name, metadata: bool) -> None:
         if self.names.any:
@@ -57,7 +57,7 @@ class Details:
 
 def _metadata_behind(entry: Entry | Standing, rows: list[Stored], live: LiveBoard, name: Name) -> Any:
     """Of the results at `achieved_at`, take the one that made the standing; of several, the first by match id."""
-    rows = [row for row in rows if name in live.fed_by_row(row)]
+    rows = [row for row in rows if name in live.rankings_of(second_of(row), row.attributes)]
     if live.board.operator != "sum":
         rows = [row for row in rows if from_units(row.score, live.board.decimals) == entry.score]
     elif entry.score:

@@ -1,21 +1,31 @@
-"""Making, changing, listing and deleting boards."""
+"""Making, changing, listing and deleting boards, and logging whatever else is decided about them."""
 
 import bisect
+import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
 from toprung.engine import cursors
 from toprung.engine.catalog import Catalog, Refill
+from toprung.engine.live import LiveBoard
 from toprung.engine.node import Node
 from toprung.engine.writer import Writer
-from toprung.log.records import BoardDeleted, BoardSet, RefillAsked
+from toprung.log.records import BoardDeleted, BoardSet, Event, RefillAsked
 from toprung.model import boards, limits
 from toprung.model.answers import Boards
 from toprung.model.boards import Board
 from toprung.model.errors import Invalid
+from toprung.model.times import SECOND
 
 T = TypeVar("T")
+
+_UNPLAYED = 2 * limits.SECONDS_AHEAD * SECOND  # no result can have finished this far ahead, whatever its node's clock
+
+
+class _Busy(Exception):
+    """Other work on the board has to end first."""
 
 
 class Editor:
@@ -35,20 +45,50 @@ class Editor:
 
     def put(self, board_id: str, settings: Mapping[str, object]) -> Board:
         while True:
-            board, refill = self._decide(partial(self._put, board_id, settings))
-            while refill and not refill.is_over.wait(0.1):
-                self._node.check_readable()
-            if board and refill and refill.refusal:
+            try:
+                board, refill = self._decide(partial(self._put, board_id, settings))
+                break
+            except _Busy:
+                self.wait_until(lambda: board_id not in self._catalog.refills and not self._is_busy(board_id))
+        if refill:
+            self.wait_until(refill.is_over.is_set)
+            if refill.refusal:
                 raise refill.refusal
-            if board:
-                return board
+        return board
+
+    def _is_busy(self, board_id: str) -> bool:
+        return (live := self._catalog.boards.get(board_id)) is not None and live.is_busy
 
     def delete(self, board_id: str) -> None:
-        def attempt() -> None:
-            seen = self._catalog.last_event
-            self._catalog.record(BoardDeleted(self._catalog.live(board_id).board.id), self._clock(), seen)
+        self.record(lambda: BoardDeleted(self._catalog.live(board_id).board.id))
 
-        self._decide(attempt)
+    def record(self, decision: Callable[[], Event | None]) -> bool:
+        """Log what is decided from the latest boards, and say whether there was anything."""
+
+        def attempt() -> bool:
+            seen = self._catalog.last_event
+            return (event := decision()) is not None and bool(self._catalog.record(event, self._clock(), seen))
+
+        return self._decide(attempt)
+
+    def record_when_free(self, board_id: str, decision: Callable[[LiveBoard], Event | None]) -> bool:
+        """`record`, once the board is not being refilled."""
+
+        def unless_refilled() -> Event | None:
+            if board_id in self._catalog.refills:
+                raise _Busy
+            return decision(self._catalog.live(board_id))
+
+        while True:
+            self.wait_until(lambda: board_id not in self._catalog.refills)
+            with suppress(_Busy):
+                return self.record(unless_refilled)
+
+    def wait_until(self, condition: Callable[[], bool]) -> None:
+        pause = 0.001
+        while not condition():
+            self._node.check_readable()
+            time.sleep(pause := min(pause * 1.5, 0.1))
 
     def _decide(self, attempt: Callable[[], T]) -> T:
         """Follow first: a refusal, or a change that turns out to be none, must go by the latest boards too."""
@@ -59,18 +99,20 @@ class Editor:
 
         return self._writer.call(partial(self._catalog.decide, on_the_latest))
 
-    def _put(self, board_id: str, settings: Mapping[str, object]) -> tuple[Board | None, Refill | None]:
-        """The new settings, or None if an earlier change has to end first; and the refill to wait for."""
+    def _put(self, board_id: str, settings: Mapping[str, object]) -> tuple[Board, Refill | None]:
+        """The new settings, and the refill that they wait for."""
         catalog = self._catalog
         seen, old = catalog.last_event, catalog.boards.get(board_id)
         board = boards.changed(old.board if old else Board(board_id), settings)
-        if earlier := catalog.refills.get(board_id):
-            return None, earlier
+        until = max(self._clock(), catalog.log.mark.stamp) + _UNPLAYED
+        is_reshaped = old is not None and not old.board.ranks_like(board, until)
+        if board_id in catalog.refills or (is_reshaped and self._is_busy(board_id)):
+            raise _Busy
         if old is None and len(catalog.boards) >= limits.BOARDS:
             raise Invalid(f"there are already {limits.BOARDS:,} leaderboards")
-        if old and old.has_results:
+        if old and old.ledger.has_results:
             boards.check_keeps_results(old.board, board)
-            if not old.board.ranks_like(board):
+            if is_reshaped:
                 return board, catalog.ask_for_refill(RefillAsked(board), self._clock(), seen)
         if old is None or old.board != board:
             catalog.record(BoardSet(board), self._clock(), seen)

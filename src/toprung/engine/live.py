@@ -1,58 +1,144 @@
-"""A board as it stands at some position of the log."""
+"""A board as it stands at some position of the log. It knows its open periods; closed ones are in the database."""
 
-from collections import defaultdict
+import math
 from collections.abc import Iterable
 from functools import lru_cache
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from toprung.engine.fold import Rule
 from toprung.index.interface import Name
 from toprung.log.records import Row, Stored
-from toprung.model import limits
+from toprung.model import calendar, limits
 from toprung.model.boards import Board
 from toprung.model.errors import Invalid
-from toprung.model.periods import keys_at
 from toprung.model.times import SECOND
+
+TOUCH_STEP = SECOND  # a backfill's latest result is logged no more often than this
+
+
+class OpenPeriod(Struct, array_like=True, gc=False):
+    first: int  # no result before this position feeds it
+    opened_at: int
+    touched_at: int
+    is_backfill: bool = False  # it first appeared after it was due to close
+
+
+class Issue(Struct, array_like=True, gc=False):
+    """Final standings that have been asked for, and are not yet stored. The first revision freezes its period."""
+
+    revision: int
+    position: int  # they count the log up to here
+    at: int
+    board: Board  # the settings of that moment
+    announces: bool
+
+
+class Ledger(Struct, array_like=True):
+    """What the log's events have said of a board, besides its settings."""
+
+    has_results: bool = False
+    first_result_at: int = 0
+    segments: dict[str, set[str]] = {}  # those in use, by attribute
+    periods: dict[str, OpenPeriod] = {}  # those in the index, other than `all`
+    issues: dict[str, Issue] = {}
+    horizon: int | None = None  # results that finished by this time may have been trimmed
+    trimmed_to: int = 0  # it has no results left up to this position
+    is_trimming: bool = False
 
 
 class LiveBoard:
-    __slots__ = ("board", "complete_at", "has_results", "number", "rule", "segments", "shelf")
+    __slots__ = ("board", "complete_at", "due_at", "ledger", "number", "rule", "shelf")
 
-    def __init__(self, number: int, board: Board, shelf: int) -> None:
+    def __init__(self, number: int, board: Board, shelf: int = 0, ledger: Ledger | None = None) -> None:
         self.number = number
         self.shelf = shelf  # where the index keeps its rankings: the position of the event that called for them
         self.complete_at = 0  # if they were filled from history, the position of the event that put them in force
-        self.has_results = False
-        self.segments: defaultdict[str, set[str]] = defaultdict(set)  # those in use, by attribute
+        self.ledger = ledger or Ledger()
         self.configure(board)
 
     def configure(self, board: Board) -> None:
         self.board, self.rule = board, Rule.of(board)
+        self.reschedule()
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether work is under way that a refill must not overlap."""
+        return bool(self.ledger.issues) or self.ledger.is_trimming
+
+    # Segments
 
     def use(self, segments: Iterable[str]) -> None:
-        self.has_results = True
+        self.ledger.has_results = True
         for segment in segments:
-            self.segments[segment.partition(":")[0]].add(segment)
+            self.ledger.segments.setdefault(segment.partition(":")[0], set()).add(segment)
 
     def used(self) -> list[str]:
-        return sorted(segment for segments in self.segments.values() for segment in segments)
+        return sorted(segment for segments in list(self.ledger.segments.values()) for segment in segments.copy())
 
     def segments_of(self, attributes: str | None) -> tuple[str, ...]:
         return _segments(self.board.segments, attributes) if attributes and self.board.segments else ()
 
-    def fed_by(self, second: int | None, attributes: str | None) -> list[Name]:
-        """The rankings that a result counts in. A timeless one has no `second`."""
-        board = self.board
-        if second is None:
-            periods = ["all"] if "all" in board.periods else []
-        else:
-            keys = keys_at(second, board.timezone)
-            periods = [keys[kind] for kind in board.periods]
-        return [(period, segment) for segment in (None, *self.segments_of(attributes)) for period in periods]
+    # Periods
 
-    def fed_by_row(self, row: Row | Stored) -> list[Name]:
-        return self.fed_by(None if row.timeless else row.finished_at // SECOND, row.attributes)
+    def open(self, keys: Iterable[str], position: int, now: int) -> None:
+        """Open periods, or note that they still get results."""
+        for key in keys:
+            self.ledger.periods.setdefault(key, OpenPeriod(position, now, now)).touched_at = now
+        self.reschedule()
+
+    def is_fed(self, key: str) -> bool:
+        return key == "all" or (key in self.ledger.periods and key not in self.ledger.issues)
+
+    def is_lost(self, key: str) -> bool:
+        """Whether results that the period needs may have been trimmed."""
+        return self.ledger.horizon is not None and calendar.span_of(self.board, key)[0] <= self.ledger.horizon
+
+    def _grace_end(self, key: str) -> float:
+        grace = self.board.grace_seconds
+        return math.inf if grace is None else calendar.span_of(self.board, key)[1] + grace * SECOND
+
+    def closes_at(self, key: str) -> float:
+        if (period := self.ledger.periods.get(key)) and period.is_backfill:
+            return period.touched_at + TOUCH_STEP + (self.board.grace_seconds or 0) * SECOND
+        return self._grace_end(key)
+
+    def reschedule(self) -> None:
+        for key, period in self.ledger.periods.items():
+            period.is_backfill = period.opened_at > self._grace_end(key)
+        self.due_at = min(map(self.closes_at, filter(self.is_fed, self.ledger.periods)), default=math.inf)
+
+    def close(self, keys: Iterable[str], position: int, now: int, by_admin: bool) -> None:
+        for key in keys:
+            is_history = self.ledger.periods.setdefault(key, OpenPeriod(position, now, now)).is_backfill
+            self.ledger.issues[key] = Issue(1, position, now, self.board, by_admin or not is_history)
+        self.reschedule()
+
+    def take_over(self, old: "LiveBoard", keys: Iterable[str], now: int) -> None:
+        """After a refill. A season may have new bounds, so any of the board's results may feed it."""
+        new, self.ledger.first_result_at = OpenPeriod(self.number, now, now), old.ledger.first_result_at
+        known = {key: old.ledger.periods.get(key, new) for key in keys}
+        self.ledger.periods = {
+            key: replace(it, first=it.first if key[0].isdigit() else self.number) for key, it in known.items()
+        }
+        self.reschedule()
+
+    # Rankings
+
+    def rankings_of(self, second: int | None, attributes: str | None) -> list[Name]:
+        """Those that a result belongs to, closed or not. A timeless one has no `second`."""
+        board = self.board
+        keys = calendar.keys_at(board, second) if second is not None else ["all"] * ("all" in board.periods)
+        return [(key, segment) for segment in (None, *self.segments_of(attributes)) for key in keys]
+
+    def fed_by(self, second: int | None, attributes: str | None) -> list[Name]:
+        return [name for name in self.rankings_of(second, attributes) if self.is_fed(name[0])]
+
+
+def second_of(row: Row | Stored) -> int | None:
+    return None if row.timeless else row.finished_at // SECOND
 
 
 def check_segment_count(attribute: str, count: int) -> None:

@@ -38,6 +38,12 @@ class MemoryNode:
     def take(self, appended: Appended, wait: bool) -> list[int]:
         return self.catalog.take(appended)
 
+    def wait_until_readable(self, position: int) -> None:
+        """The index is as far as the catalog."""
+
+    def scratch_index(self) -> MemoryIndex:
+        return MemoryIndex(self.index.roster, self._options.node_room, self._options.page_bits)
+
     def follow(self, head: int, asked_at: float, has_news: bool) -> bool:
         """Without news, what is new is likely this node's own commit, on its way through the writer; give it a turn."""
         projection = self.catalog
@@ -59,7 +65,7 @@ class MemoryNode:
             raise Invalid("shards belong to a Redis index; this one is in memory")
         self._take_room()
         try:
-            self._rebuilding = new = self._second_projection()
+            self._rebuilding = new = Projection(self.catalog.log, self.scratch_index())
             self._keep_up(new)
             with self._checkpointer.paused:
                 self._writer.call(partial(self._switch_to, new))
@@ -82,7 +88,7 @@ class MemoryNode:
     def verify(self) -> Verification:
         self._take_room()
         try:
-            expected, comparison = self._second_projection(), Comparison()
+            expected, comparison = Projection(self.catalog.log, self.scratch_index()), Comparison()
             self._keep_up(expected)
             comparison.add(expected, _WholeIndex(self.catalog, self._writer))
             return comparison.outcome()
@@ -92,11 +98,6 @@ class MemoryNode:
     def _take_room(self) -> None:
         if not self._beside.acquire(blocking=False):
             raise Conflict("this node is already rebuilding or verifying its index")
-
-    def _second_projection(self) -> Projection[MemoryIndex]:
-        return Projection(
-            self.catalog.log, MemoryIndex(self.index.roster, self._options.node_room, self._options.page_bits)
-        )
 
     def _keep_up(self, second: Projection[MemoryIndex]) -> None:
         is_close = False

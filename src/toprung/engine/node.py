@@ -6,6 +6,7 @@ from typing import Protocol
 
 from toprung.engine.catalog import Catalog
 from toprung.index.interface import Index
+from toprung.index.memory import MemoryIndex
 from toprung.log.interface import Appended
 from toprung.model import limits
 from toprung.model.status import IndexStatus, Verification
@@ -25,6 +26,12 @@ class Node(Protocol):
 
     def take(self, appended: Appended, wait: bool) -> list[int]:
         """See to this node's own commit. With `wait`, it is then readable, and the uncounted positions are known."""
+
+    def wait_until_readable(self, position: int) -> None:
+        """For a position that the catalog has reached."""
+
+    def scratch_index(self) -> MemoryIndex:
+        """An empty index for the caller's own use, which can count this node's log."""
 
     def follow(self, head: int, asked_at: float, has_news: bool) -> bool:
         """The keeper's call, with where the log ended at a time. Say whether there is more to do at once."""

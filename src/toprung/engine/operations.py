@@ -8,11 +8,14 @@ from msgspec import Meta
 from toprung.engine import cursors
 from toprung.engine.node import Node
 from toprung.ingest import records
-from toprung.log import set_aside
+from toprung.log import holds, set_aside
 from toprung.model import limits
+from toprung.model.errors import NotFound, shown
 from toprung.model.results import Submission, Verdict
 from toprung.model.scores import HIGHEST, LOWEST
 from toprung.model.status import Retried, SetAsidePage, Status, Verification
+from toprung.model.text import checked_text
+from toprung.model.times import from_micros
 
 if TYPE_CHECKING:
     from toprung.ingest.kafka import Consumer
@@ -32,7 +35,8 @@ class Operations:
         self._node.catalog.check_running()
         kafka, index = self.consumer.status() if self.consumer else None, self._node.status()
         position, refused = self._log.head().position, set_aside.count(self._log.sql)
-        return Status("postgresql" if self._is_shared else "sqlite", position, index, kafka, refused)
+        sources = {name: from_micros(time) for name, time in holds.every(self._log.sql).items()}
+        return Status("postgresql" if self._is_shared else "sqlite", position, index, kafka, refused, sources)
 
     def rebuild(self, shards: int | None = None) -> None:
         """Build the index again from the log, beside the live one, and switch over. For Redis, on new `shards`."""
@@ -42,6 +46,11 @@ class Operations:
         """Compare every standing in the index with a fresh count of the log, while both go on changing."""
         self._node.check_readable()
         return self._node.verify()
+
+    def release_hold(self, name: str) -> None:
+        """Let periods close without waiting for a source that is no longer used."""
+        if not holds.release(self._log.sql, checked_text("a hold's name", name, limits.URL_BYTES)):
+            raise NotFound(f"there is no hold {shown(name)}")
 
     def set_aside(self, cursor: str | None = None) -> SetAsidePage:
         """A page of the Kafka records that could not be counted."""

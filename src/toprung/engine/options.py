@@ -18,6 +18,7 @@ class Options:
     scan_step: int = 32_768  # keys that a checkpoint copies in one hold of the lock
     checkpoint_after: int = 2_000_000  # the least `Projection.work` that is worth a checkpoint: about a second's
     linger_seconds: float = 30  # how long Redis keeps what readers may still reach: more than a node's lag and a read
+    on_closing_step: Callable[[str], None] = lambda step: None  # where tests cut the work short
     on_lost: Callable[[], None] = lambda: (
         None
     )  # called when the node can no longer follow the log, and must be reopened

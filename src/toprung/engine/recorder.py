@@ -7,13 +7,14 @@ from typing import NamedTuple
 from msgspec import structs
 
 from toprung.engine.admit import Admission
-from toprung.engine.live import LiveBoard
+from toprung.engine.finals.archive import Archive
+from toprung.engine.live import LiveBoard, second_of
 from toprung.engine.node import Node
-from toprung.engine.ranking import rank_at
+from toprung.engine.standings import rank_at
 from toprung.index.interface import UNPLACED, Name
 from toprung.log.flags import OVERFLOW
 from toprung.log.interface import Appended
-from toprung.log.records import BoardsUsed, Row
+from toprung.log.records import Row
 from toprung.model.errors import Conflict, ToprungError
 from toprung.model.results import ACCEPTED, DUPLICATE, Move, Outcome, Result, Submission, Verdict
 from toprung.model.scores import from_units
@@ -29,15 +30,16 @@ _WORTH_HANDING_OVER = 200  # results
 class _Commit(NamedTuple):
     admitted: list[list[Row | ToprungError]]  # for each submission
     rows: list[Row]
-    boards: dict[int, LiveBoard]
+    admission: Admission
     reported: dict[int, Row]  # by the submission's index
     before: list[_Places]  # for each of those
     appended: Appended
 
 
 class Recorder:
-    def __init__(self, node: Node, clock: Callable[[], int], settle: Callable[[], None]) -> None:
+    def __init__(self, node: Node, archive: Archive, clock: Callable[[], int], settle: Callable[[], None]) -> None:
         self._node, self._catalog, self._clock, self._settle = node, node.catalog, clock, settle
+        self._is_closed = archive.is_closed
 
     def record(self, submissions: list[Submission]) -> Sequence[list[Verdict] | Exception] | Callable[[], Answers]:
         """The writer's handler for results."""
@@ -65,15 +67,15 @@ class Recorder:
         rows = [row for found in admitted for row in found if isinstance(row, Row)]
         reported = {i: row for i, it in enumerate(submissions) if it.report and isinstance(row := admitted[i][0], Row)}
         before = self._places(list(reported.values()), admission.boards) if reported else []
-        if uses := admission.first_uses():
+        if uses := admission.first_uses(rows, self._is_closed):
             self._settle()
-            seen = catalog.record(BoardsUsed(uses), now, seen)
-        return _Commit(admitted, rows, admission.boards, reported, before, catalog.log.append(rows, seen))
+            seen = catalog.record(uses, now, seen)
+        return _Commit(admitted, rows, admission, reported, before, catalog.log.append(rows, seen))
 
     def _answer(self, commit: _Commit, wait: bool) -> Answers:
-        admitted, rows, boards, reported, before, appended = commit
-        repeats = appended.repeats
-        unusual = {id(rows[i]): _repeated(boards[rows[i].board], rows[i], score) for i, score in repeats.items()}
+        admitted, rows, admission, reported, before, appended = commit
+        repeats, boards, unusual = appended.repeats, admission.boards, _late(rows, admission)
+        unusual |= {id(rows[i]): _repeated(boards[rows[i].board], rows[i], score) for i, score in repeats.items()}
         if rows and (uncounted := self._node.take(appended, wait)):
             new = [row for i, row in enumerate(rows) if i not in repeats]
             unusual |= {id(new[position - appended.after - 1]): _UNCOUNTED for position in uncounted}
@@ -87,7 +89,10 @@ class Recorder:
     def _places(self, rows: list[Row], boards: dict[int, LiveBoard]) -> list[_Places]:
         """Where each row's player stands in the rankings that it feeds."""
         lives = [self._catalog.by_number.get(row.board) or boards[row.board] for row in rows]
-        feeds = [(live, row.player_id, live.fed_by_row(row)) for live, row in zip(lives, rows, strict=True)]
+        feeds = [
+            (live, row.player_id, live.fed_by(second_of(row), row.attributes))
+            for live, row in zip(lives, rows, strict=True)
+        ]
         reads = [partial(self._place, live, name, player_id) for live, player_id, names in feeds for name in names]
         found = iter(self._node.index.together(reads))
         return [{name: next(found) for name in names} for *_, names in feeds]
@@ -97,6 +102,15 @@ class Recorder:
             return None
         place, major, _ = order.find(player_id)
         return None if place == UNPLACED else (rank_at(live.board, order, place, major), major)
+
+
+def _late(rows: list[Row], admission: Admission) -> dict[int, Verdict]:
+    """By the identity of the row."""
+    told: dict[tuple[int, int | None], Verdict] = {
+        kind: Outcome("accepted", f"it is stored, but came too late for {', '.join(keys)}", late_for=keys)
+        for kind, keys in admission.late.items()
+    }
+    return {id(row): outcome for row in rows if (outcome := told.get((row.board, second_of(row))))} if told else {}
 
 
 def _repeated(live: LiveBoard, row: Row, first_score: int) -> Verdict:

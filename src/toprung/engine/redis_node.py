@@ -66,13 +66,20 @@ class RedisNode:
     def take(self, appended: Appended, wait: bool) -> list[int]:
         if not wait:
             if appended.end - self._reached() > _MOST_LAG and monotonic() < self._freshness.until:
-                self.wait_for(appended.end - _MOST_LAG, 1)
+                self._wait_for(appended.end - _MOST_LAG, 1)
             return []
-        if not self.wait_for(appended.end, limits.STALE_SECONDS):
+        if not self._wait_for(appended.end, limits.STALE_SECONDS):
             raise Unavailable("the results are stored, but the index has yet to show them; sending them again is safe")
         return flags.between(self._log.sql, appended.after, appended.end) if appended.batch else []
 
-    def wait_for(self, position: int, seconds: float) -> bool:
+    def wait_until_readable(self, position: int) -> None:
+        if not self._wait_for(position, 1):
+            raise Unavailable("the index is behind the log")
+
+    def scratch_index(self) -> MemoryIndex:
+        return MemoryIndex(Roster(self._log.seed), self._options.node_room, self._options.page_bits)
+
+    def _wait_for(self, position: int, seconds: float) -> bool:
         """Say whether the index reached a position in time."""
         with self._moved:
             self._moved.wait_for(lambda: self._reached() >= position or self.catalog.stopped, seconds)
@@ -117,9 +124,9 @@ class RedisNode:
         if not self._verifying.acquire(blocking=False):
             raise Conflict("this node is already verifying the index")
         try:
-            shards, comparison, options = self._live_shards(), Comparison(), self._options
+            shards, comparison = self._live_shards(), Comparison()
             for shard in range(shards.count):
-                index = MemoryIndex(Roster(self._log.seed), options.node_room, options.page_bits)
+                index = self.scratch_index()
                 expected = Projection(self._log.share(shard, shards.count), index)
                 expected.catch_up(shards.floor)
                 comparison.add(expected, ShardPart(shards, shard), f", shard {shard}")
@@ -131,7 +138,7 @@ class RedisNode:
             self._verifying.release()
 
     def status(self) -> IndexStatus:
-        shards, is_updater = self._shards, bool(self._updater and self._updater.fence)
+        shards, is_updater = self._shards, bool(self._updater and self._updater.lease.fence)
         rebuild = next((Rebuild(it.position, it.shards) for it in self._known if it.state == "building"), None)
         return IndexStatus("redis", max(self._reached(), 0), shards.count if shards else None, is_updater, rebuild)
 

@@ -12,27 +12,20 @@ from typing import Any, Self
 from msgspec import structs
 
 from toprung.directory import Directory
-from toprung.engine.assembly import open_node
-from toprung.engine.details import Details
-from toprung.engine.editor import Editor
-from toprung.engine.keeper import Keeper
-from toprung.engine.operations import Operations
+from toprung.engine.assembly import Assembly
+from toprung.engine.finals.periods import BoardPeriods
 from toprung.engine.options import Options
-from toprung.engine.ranking import Ranking, standing_in
-from toprung.engine.recorder import Recorder
-from toprung.engine.writer import Writer
-from toprung.log.interface import Appended
-from toprung.log.keys import Keys
-from toprung.log.names import Names
-from toprung.model import limits, parse
-from toprung.model.answers import Boards, History, Profile, Standings
+from toprung.engine.ranking import Ranking
+from toprung.engine.views import View
+from toprung.engine.webhooks.admin import Webhooks
+from toprung.model import calendar, limits, parse
+from toprung.model.answers import Boards, History, Profile, Standing, Standings
 from toprung.model.boards import DEFAULT_BOARD, Board
-from toprung.model.errors import Invalid, ToprungError, Unavailable
+from toprung.model.errors import Conflict, Invalid, NotFound, ToprungError
 from toprung.model.keys import Key, KeyRole, NewKey
-from toprung.model.periods import keys_at, kind_of
-from toprung.model.results import Outcome, Result, Submission, Verdict, outcomes
+from toprung.model.results import Outcome, Result, Submission, outcomes
 from toprung.model.scores import Score
-from toprung.model.text import checked_board_id, checked_player, checked_players, checked_text
+from toprung.model.text import checked_board_ids, checked_player, checked_players, checked_text
 from toprung.model.times import SECOND, from_micros
 from toprung.services import Services
 
@@ -44,44 +37,24 @@ class Toprung:
         """`directory` holds the log, unless `services` names a database. It is released on closing."""
         options, services = options or Options(), services or Services()
         self.clock, self.is_shared = options.clock, services.database is not None
-        self._closing = threading.Lock()
+        self._closing, self.has_friends_service = threading.Lock(), services.friends is not None
         with ExitStack() as undo:
             if directory:
                 undo.callback(directory.release)
-            self._start(directory, options, services, undo)
+            self._parts = parts = Assembly(directory, options, services, undo)
             self._let_go = undo.pop_all()
-
-    def _start(self, directory: Directory | None, options: Options, services: Services, undo: ExitStack) -> None:
-        storage, self._writer = undo.enter_context(ExitStack()), Writer()
-        undo.callback(self._writer.close)
-        self._node = node = open_node(directory, services, options, self._writer, storage)
-        self._catalog, self._log = node.catalog, node.catalog.log
-        storage.callback(setattr, node.catalog, "stopped", "Toprung is closed")
-        undo.callback(node.close)
-        seen, self._keys, self._names = self._log.head(), Keys(self._log.sql), Names(self._log)
-        self._details, self._editor = Details(self._log, self._names), Editor(node, self._writer, self.clock)
-        undo.callback(Keeper(node, self._keys, self._names, seen, options.on_lost).close)
-
-        # Where the index is remote, those who wait for it get a lane of their own, and hold up nobody else.
-        self._lanes = [(self._writer, Recorder(node, self.clock, self._writer.settle).record)] * 2
-        if node.is_remote:
-            undo.callback((patient := Writer()).close)
-            self._lanes[True] = patient, Recorder(node, self.clock, patient.settle).record
-        if self.is_shared:
-            from toprung.gather import Gatherer
-
-            undo.callback((gatherer := Gatherer()).close)
-            self.gather = gatherer.submit
-        if not seen.position:
-            self.put_board(DEFAULT_BOARD)
-        with suppress(Unavailable):  # writes work while an index catches up
-            node.take(Appended(self._log.mark.position, {}, None), wait=True)
-        self.operations = Operations(node, self.is_shared, self._record)
-        if services.kafka:
-            from toprung.ingest.kafka import Consumer
-
-            self.operations.consumer = consumer = Consumer(services.kafka, self._log, self.enqueue)
-            undo.callback(consumer.close)
+        self._node, self._writer, self._editor, self._views = parts.node, parts.writer, parts.editor, parts.views
+        self._catalog, self._log, self._keys, self._names = (
+            parts.node.catalog,
+            parts.node.catalog.log,
+            parts.keys,
+            parts.names,
+        )
+        self.enqueue, self.operations, self.webhooks = (
+            parts.enqueue,
+            parts.operations,
+            Webhooks(self._log.sql, self.clock),
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -108,6 +81,18 @@ class Toprung:
         self._node.check_readable()
         bool(self._node.index.order(0, ("all", None), 0))  # asks every shard, if there are any
 
+    def blocks(self, leaderboard: str, period: str | None, revision: int | None, friends_of: str | None) -> bool:
+        """Whether a read waits for final standings or the friends service. If so, it had best have its own thread."""
+        if friends_of is not None and self.has_friends_service:
+            return True
+        return (period is not None or revision is not None) and self._views.is_in_database(
+            leaderboard, period, revision
+        )
+
+    def gather(self, read: Callable[[], object], done: Callable[[Any], object]) -> None:
+        """Run a read together with others, and call `done` with its answer or error."""
+        self._parts.gatherer.submit(read, done)
+
     def makes_round_trips(self, of_people: bool) -> bool:
         """If so, a read had best go through `gather`. One `of_people` needs friends or a profile."""
         return self.is_shared and (of_people or self._node.is_remote or self._names.any)
@@ -129,7 +114,7 @@ class Toprung:
         """Record one result, and tell where it left the player. A refused or conflicting one raises."""
         values = player_id, match_id, score, leaderboard, finished_at, timeless, attributes, metadata
         result = parse.convert(dict(zip(Result.__struct_fields__, values, strict=True)), Result)
-        (verdict,) = self._record(Submission([result], wait=True, report=True))
+        (verdict,) = self._parts.record(Submission([result], wait=True, report=True))
         if isinstance(verdict, ToprungError):
             raise verdict
         return verdict
@@ -139,17 +124,8 @@ class Toprung:
         found: list[Outcome] = []
         unread = (structs.asdict(result) if isinstance(result, Result) else result for result in results)
         while batch := parse.each(list(islice(unread, limits.BATCH)), partial(parse.convert, kind=Result)):
-            found += outcomes(self._record(Submission(batch, wait=True)))
+            found += outcomes(self._parts.record(Submission(batch, wait=True)))
         return found
-
-    def enqueue(self, submission: Submission, done: Callable[[list[Verdict] | Exception], object]) -> None:
-        """Record results without waiting. `done` is called on another thread."""
-        writer, record = self._lanes[submission.wait]
-        writer.enqueue(record, submission, len(submission.results), done)
-
-    def _record(self, submission: Submission) -> list[Verdict]:
-        writer, record = self._lanes[submission.wait]
-        return writer.ask(record, submission, len(submission.results))
 
     # Reads
 
@@ -160,10 +136,25 @@ class Toprung:
         period: str | None = None,
         segment: str | None = None,
         friends_of: str | int | None = None,
+        among: Sequence[str | int] | None = None,
+        revision: int | None = None,
         approximate: bool = False,
     ) -> Ranking:
-        """A view to read from. `period` is all, daily, weekly, monthly or a key; `segment` is like `country:DE`."""
-        return Ranking(self._node, self._details, self.clock, leaderboard, period, segment, friends_of, approximate)
+        """A view to read from. `period` is a kind, a season or a key; `segment` is like `country:DE`."""
+        view = View(leaderboard, period, segment, revision, None, None, approximate)
+        if revision is not None:
+            limits.revision(revision)
+        if friends_of is not None:
+            view.friends_of = checked_player(friends_of)
+        if among is not None:
+            if friends_of is not None:
+                raise Invalid("give friends_of or the players to rank among, not both")
+            view.among = checked_players("the players to rank among", among, limits.FRIENDS + 1)
+        return Ranking(self._views, view)
+
+    def periods(self, leaderboard: str = DEFAULT_BOARD) -> BoardPeriods:
+        """A board's periods: to list, close and reissue them, and for winners and past placings."""
+        return BoardPeriods(self._node, self._editor, self._parts.archive, self.clock, leaderboard)
 
     def standings(
         self,
@@ -174,27 +165,29 @@ class Toprung:
         leaderboards: Iterable[str] | None = None,
     ) -> Standings:
         """Where the player is ranked, on a page of boards, in `period` or else in every current one."""
-        player, now = checked_player(player_id), self.clock() // SECOND
-        wanted = None if period is None else kind_of(period)
-        reads = []
-        with self._catalog.lock:
-            page, index = self.boards(cursor=cursor, leaderboards=leaderboards), self._node.index
-            for live in filter(None, (self._catalog.boards.get(board.id) for board in page.leaderboards)):
-                current = keys_at(now, live.board.timezone)
-                for kind in live.board.periods if live.has_results else ():
-                    key = current[kind] if period is None or period == kind else period
-                    order = index.order(live.shelf, (key, None), live.complete_at) if wanted in (None, kind) else None
-                    if order is not None:
-                        reads.append(partial(standing_in, live, key, order, player, 0))
-            found = index.together(reads)
-        return Standings(player, [standing for standing in found if standing.rank], page.next_cursor)
+        player, page, views = checked_player(player_id), self.boards(cursor=cursor, leaderboards=leaderboards), []
+        refusal = None
+        for board in page.leaderboards:
+            try:
+                keys = (
+                    [calendar.key_of(board, period, self.clock())]
+                    if period
+                    else calendar.keys_at(board, self.clock() // SECOND)
+                )
+                views += [self.ranking(board.id, period=key) for key in keys]
+            except Invalid as error:
+                refusal = error
+        if refusal and not (views or cursor or page.next_cursor):  # no board has it, so it is likely misspelt
+            raise refusal
+        found = self._node.index.together([partial(_unless_gone, view, player) for view in views])
+        return Standings(player, [standing for standing in found if standing and standing.rank], page.next_cursor)
 
     def history(
         self, player_id: str | int, leaderboard: str = DEFAULT_BOARD, *, n: int = 100, cursor: str | None = None
     ) -> History:
         """The player's results on a board, last received first."""
         limits.within("n", n, 1, limits.PAGE)
-        return self._details.history(self._catalog.readable(leaderboard), checked_player(player_id), n, cursor)
+        return self._views.details.history(self._catalog.readable(leaderboard), checked_player(player_id), n, cursor)
 
     # Boards
 
@@ -216,10 +209,12 @@ class Toprung:
 
     def friends(self, player_id: str | int) -> list[str]:
         self._catalog.check_readable()
-        return self._details.friends(checked_player(player_id))
+        return self._views.details.friends(checked_player(player_id))
 
     def set_friends(self, player_id: str | int, friends: Sequence[str | int]) -> list[str]:
         """Replace the player's list. Friendship is one-way."""
+        if self.has_friends_service:
+            raise Conflict("friends come from the friends service, and cannot be set here")
         unique = list(dict.fromkeys(checked_players("friends", friends, limits.FRIENDS)))
         self._writer.ask(self._set_friends, (checked_player(player_id), unique), 1 + len(unique) // 10)
         return unique
@@ -256,12 +251,17 @@ class Toprung:
 
     def create_key(self, name: str, role: KeyRole, leaderboards: Sequence[str] | None = None) -> NewKey:
         name, role = checked_text("name", name, limits.NAME_BYTES), parse.convert(role, KeyRole)
-        if leaderboards is not None:
-            if role == "admin":
-                raise Invalid("an admin key cannot be limited to leaderboards")
-            limits.within("the number of leaderboards", len(leaderboards), 1, limits.KEY_BOARDS)
-        reach = None if leaderboards is None else tuple(map(checked_board_id, parse.convert(leaderboards, list[str])))
+        if leaderboards is not None and role == "admin":
+            raise Invalid("an admin key cannot be limited to leaderboards")
+        reach = checked_board_ids(leaderboards)
         return self._writer.call(lambda: self._keys.create(name, role, reach, from_micros(self.clock())))
 
     def revoke_key(self, key_id: str) -> None:
         self._writer.call(lambda: self._keys.revoke(key_id))
+
+
+def _unless_gone(ranking: Ranking, player_id: str) -> Standing | None:
+    """The board may have been deleted just now, or the period may no longer be kept."""
+    with suppress(NotFound):
+        return ranking.standing(player_id)
+    return None

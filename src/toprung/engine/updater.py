@@ -5,19 +5,21 @@ past its lease. Every failure is met in one way: start over from what the shards
 """
 
 import threading
-from contextlib import suppress
+from collections.abc import Callable
 from time import monotonic
 
+from toprung.engine.catalog import Catalog
 from toprung.engine.options import Options
 from toprung.engine.projection import Projection
 from toprung.index.redis.server import Server
 from toprung.index.redis.shards import Shards
 from toprung.index.redis.writer import RedisWriter
+from toprung.log import bases
 from toprung.log.interface import READ_STEP
-from toprung.log.postgres.generations import LEASE_SECONDS, Generation, Generations
+from toprung.log.postgres.generations import Generation, Generations
+from toprung.log.postgres.lease import LEASE_SECONDS
 from toprung.log.postgres.log import PostgresLog
 from toprung.log.records import Mark
-from toprung.model.errors import Unavailable
 from toprung.trouble import Trouble
 
 _RETRY_SECONDS = _TIDY_SECONDS = 0.2
@@ -29,45 +31,33 @@ class Updater:
 
     def __init__(self, log: PostgresLog, server: Server, generations: Generations, options: Options) -> None:
         self._log, self._server, self._generations, self._options = log, server, generations, options
-        self.fence: int | None = None
-        self._next_try = 0.0
+        self.lease = log.lease("updater")
         self._workers: dict[int, _Worker] = {}
 
     def supervise(self, known: list[Generation]) -> None:
         """Called whenever there may be news."""
-        if monotonic() > self._next_try:
-            self._see_to_lease()
+        if any(monotonic() > it.failing_since + LEASE_SECONDS for it in self._workers.values() if not it.is_ending):
+            self.lease.give_up()  # another node may reach Redis where this one cannot
+        if (fence := self.lease.keep()) is None:
+            self._end_workers()
         self._workers = {number: worker for number, worker in self._workers.items() if worker.is_alive()}
-        for generation in known if self.fence else ():
+        for generation in known if fence else ():
             if (worker := self._workers.get(generation.id)) is None:
                 shards = Shards(self._server, self._log.seed, generation.id, generation.shards)
-                worker = _Worker(self._log, shards, self._generations, generation, self.fence or 0, self._options)
+                worker = _Worker(self._log, shards, self._generations, generation, fence or 0, self._options)
                 self._workers[generation.id] = worker
                 worker.start()
             worker.generation = generation
             worker.news.set()
 
-    def _see_to_lease(self) -> None:
-        if self.fence and any(monotonic() > worker.failing_since + LEASE_SECONDS for worker in self._workers.values()):
-            self._resign()  # another node may reach Redis where this one cannot
-            self._next_try = monotonic() + 2 * _RETRY_SECONDS
-            return
-        if self.fence and not self._generations.renew_lease(self.fence):
-            self._resign()
-        self.fence = self.fence or self._generations.take_lease()
-        self._next_try = monotonic() + (LEASE_SECONDS / 4 if self.fence else _RETRY_SECONDS)
-
-    def _resign(self) -> None:
-        fence, self.fence = self.fence, None
+    def _end_workers(self) -> None:
         for worker in self._workers.values():
             worker.is_ending = True
             worker.news.set()
-        if fence:
-            self._generations.give_up_lease(fence)
 
     def close(self) -> None:
-        with suppress(Unavailable):  # then the lease runs out
-            self._resign()
+        self._end_workers()
+        self.lease.give_up()
         for worker in self._workers.values():
             worker.join()
 
@@ -94,11 +84,14 @@ class _Worker(threading.Thread):
         while not self.is_ending:
             try:
                 self._shards.server.check_keeps_keys()
-                index = RedisWriter(self._shards, self._fence, lambda: self._log.mark, self._options.linger_seconds)
+                trims, linger = bases.trims(self._log.sql), self._options.linger_seconds
+                index = RedisWriter(self._shards, self._fence, lambda: self._log.mark, linger, trims.position)
                 if self.generation.state == "retired":
                     self._destroy(index)
                 elif all(self._log.holds(Mark(*horizon)) for horizon in index.horizons):
-                    self._project(Projection(self._log, index))
+                    projection = Projection(self._log, index)
+                    projection.trims = trims
+                    self._project(projection)
                 else:
                     self._generations.replace(self.generation)
                     self.generation = self.generation._replace(state="retired")
@@ -120,7 +113,7 @@ class _Worker(threading.Thread):
                 self._generations.switch_to(generation.id)
             if projection.position >= index.furthest:  # no shard is ahead, so all have the same boards
                 if not is_swept and not is_busy:
-                    index.keep_only({it.shelf for it in projection.every_board()})
+                    index.keep_only(_wanted_by(projection))
                     is_swept = True
                 if projection.refills and head - projection.position < _STEP:
                     is_busy |= projection.advance_refills(self._options.clock if generation.state == "live" else None)
@@ -145,3 +138,9 @@ class _Worker(threading.Thread):
             self.news.wait(left)
             self.news.clear()
         return not self.is_ending
+
+
+def _wanted_by(catalog: Catalog) -> Callable[[int, str], bool]:
+    in_force = {live.shelf: {"all", *live.ledger.periods} for live in catalog.boards.values()}
+    refilled = {refill.live.shelf for refill in catalog.refills.values()}
+    return lambda shelf, period: shelf in refilled or period in in_force.get(shelf, ())

@@ -52,7 +52,7 @@ class Comparison:
 
         def right_at(position: int) -> Order | None:
             expected.catch_up(position)
-            is_live = expected.by_number.get(live.number) is live
+            is_live = expected.by_number.get(live.number) is live and name[0] in {"all", *live.ledger.periods}
             return expected.index.order(live.shelf, name, 0) or EMPTY if is_live else None
 
         after = None

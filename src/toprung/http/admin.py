@@ -6,7 +6,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType, defstruct, structs
 
 from toprung.http.auth import Role
 from toprung.http.call import Call
-from toprung.http.reads import Cursor, Query
+from toprung.http.reads import CursorQuery
 from toprung.http.routing import route
 from toprung.model import limits
 from toprung.model.answers import Boards
@@ -19,10 +19,6 @@ Settings: Any = defstruct(
     [(name, hint | UnsetType, UNSET) for name, hint in get_type_hints(Board, include_extras=True).items()],
     forbid_unknown_fields=True,
 )
-
-
-class BoardsQuery(Query, frozen=True):
-    cursor: Cursor = None
 
 
 class KeyRequest(Struct, forbid_unknown_fields=True):
@@ -45,7 +41,7 @@ class Token(Struct):
 
 
 @route("GET", "/leaderboards", Role.READ)
-def boards(call: Call, query: BoardsQuery) -> Boards:
+def boards(call: Call, query: CursorQuery) -> Boards:
     """The boards in order of id, 500 a page."""
     return call.t.boards(cursor=query.cursor, leaderboards=call.caller.boards)
 

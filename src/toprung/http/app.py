@@ -5,7 +5,7 @@ from functools import partial
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, Protocol
 
-from toprung.http import admin, bodies, operations, reads, service, writes  # noqa: F401  (importing lists their routes)
+from toprung.http import admin, bodies, operations, periods, reads, service, webhooks, writes  # noqa: F401
 from toprung.http.auth import Authenticator
 from toprung.http.call import Call, RequestHeaders
 from toprung.http.pages import PageCache
@@ -64,7 +64,7 @@ class App:
                     arguments["body"] = route.decode(await self._bodies.read(source, length, route.body_limit))
                 if route.is_async:
                     answer = await route.handler(call, **arguments)
-                elif route.slow or getattr(arguments.get("query"), "metadata", False):
+                elif route.slow or _blocks(t, route, arguments):
                     answer = await in_thread(partial(route.handler, call, **arguments))
                 elif t.is_shared and route.reads and t.makes_round_trips(_is_of_people(route, arguments)):
                     answer = await later(partial(t.gather, partial(route.handler, call, **arguments)))
@@ -80,6 +80,12 @@ class App:
         except Exception:
             logging.getLogger("toprung").exception("%s %r failed", request.method, request.path)
             return _problem(ToprungError("something went wrong inside Toprung; its output has the details"))
+
+
+def _blocks(t: "Toprung", route: Route, arguments: dict[str, Any]) -> bool:
+    if not isinstance(view := arguments.get("query"), reads.View):
+        return route.of_people and t.has_friends_service
+    return getattr(view, "metadata", False) or t.blocks(arguments["board"], view.period, view.revision, view.friends_of)
 
 
 def _is_of_people(route: Route, arguments: dict[str, Any]) -> bool:

@@ -16,12 +16,17 @@ _TAGS = {
     "writes": "Results and players",
     "reads": "Rankings",
     "admin": "Boards and keys",
+    "periods": "Periods and winners",
+    "webhooks": "Webhooks",
     "operations": "Operations",
     "service": "Service",
 }
 _PATH_PARAMETERS = {
     "board": "A leaderboard's id.",
     "player": "A player's id, percent-encoded.",
+    "period": "A period's key, or a kind or season for its current one.",
+    "webhook_id": "A webhook's id.",
+    "hold": "A hold's name, as `/status` shows it.",
     "key_id": "A key's id.",
 }
 _INTRODUCTION = (

@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from toprung.http.auth import Role
 from toprung.http.call import Call
-from toprung.http.reads import Cursor, Query
+from toprung.http.reads import CursorQuery, Query
 from toprung.http.routing import route
 from toprung.model import limits
 from toprung.model.status import IndexStatus, Retried, SetAsidePage, Status, Verification
@@ -14,10 +14,6 @@ from toprung.model.status import IndexStatus, Retried, SetAsidePage, Status, Ver
 
 class RebuildQuery(Query, frozen=True):
     shards: Annotated[int | None, Meta(description=f"For Redis: a new number of shards, 1 to {limits.SHARDS}.")] = None
-
-
-class SetAsideQuery(Query, frozen=True):
-    cursor: Cursor = None
 
 
 @route("GET", "/status", Role.READ, slow=True)
@@ -39,8 +35,14 @@ def verify(call: Call) -> Verification:
     return call.t.operations.verify()
 
 
+@route("DELETE", "/holds/{hold}", Role.ADMIN, slow=True, statuses=(204,))
+def release_hold(call: Call, hold: str) -> None:
+    """Let periods close without waiting for a source, such as a Kafka topic, that is no longer used."""
+    call.t.operations.release_hold(hold)
+
+
 @route("GET", "/set-aside", Role.ADMIN, slow=True)
-def set_aside(call: Call, query: SetAsideQuery) -> SetAsidePage:
+def set_aside(call: Call, query: CursorQuery) -> SetAsidePage:
     """The Kafka records that could not be counted, each with the reason; 100 a page."""
     return call.t.operations.set_aside(query.cursor)
 

@@ -18,7 +18,10 @@ from toprung.model.times import SECOND
 if TYPE_CHECKING:
     from toprung.engine.ranking import Ranking
 
-Period = Annotated[str | None, Meta(description="`all`, `daily`, `weekly`, `monthly`, or a key such as `2027-W01`.")]
+Period = Annotated[
+    str | None, Meta(description="`all`, `daily`, `weekly`, `monthly`, a season, or a key such as `2027-W01`.")
+]
+Revision = Annotated[int | None, Meta(description="Of a closed period; by default, the latest.")]
 Cursor = Annotated[str | None, Meta(description="The `next_cursor` of the page before.")]
 PageSize = Annotated[int, Meta(ge=1, le=limits.PAGE, description="How many to return.")]
 Around = Annotated[int, Meta(ge=0, le=limits.AROUND, description="Neighbours on each side.")]
@@ -29,10 +32,15 @@ class Query(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     pass
 
 
+class CursorQuery(Query, frozen=True):
+    cursor: Cursor = None
+
+
 class View(Query, frozen=True):
     period: Period = None
     segment: Annotated[str | None, Meta(description="An attribute and its value, such as `country:DE`.")] = None
     friends_of: Annotated[str | None, Meta(description="Rank only this player and their friends.")] = None
+    revision: Revision = None
     approximate: Annotated[bool, Meta(description="Allow an estimate within 0.1%, where it is cheaper.")] = False
 
 
@@ -77,11 +85,17 @@ class PlayerIds(Struct, forbid_unknown_fields=True):
     player_ids: Annotated[list[str | int], Meta(max_length=limits.BATCH)]
 
 
-def _ranking(call: Call, board: str, view: View) -> "Ranking":
+def _ranking(call: Call, board: str, view: View, among: list[str | int] | None = None) -> "Ranking":
     if view.friends_of is not None:
         call.caller.require_own(view.friends_of, "friends")
     return call.t.ranking(
-        board, period=view.period, segment=view.segment, friends_of=view.friends_of, approximate=view.approximate
+        board,
+        period=view.period,
+        segment=view.segment,
+        friends_of=view.friends_of,
+        among=among,
+        revision=view.revision,
+        approximate=view.approximate,
     )
 
 
@@ -137,6 +151,15 @@ def ranks(call: Call, board: str, query: View, body: PlayerIds) -> Ranks:
     return _ranking(call, board, query).ranks(body.player_ids)
 
 
+@route("POST", "/leaderboards/{board}/among", Role.PLAYER, reads=True, body_limit=limits.LIST_BODY_BYTES)
+def among(call: Call, board: str, query: TopQuery, body: PlayerIds) -> Page:
+    """A page of a ranking of just these players, such as console friends. A player's token adds its own."""
+    ranking = _ranking(call, board, query, [*body.player_ids, *filter(None, [call.caller.player])])
+    page = ranking.top(query.n, offset=query.offset, cursor=query.cursor, metadata=query.metadata)
+    _hide_others_metadata(call, page.entries)
+    return page
+
+
 @route("GET", "/leaderboards/{board}/at", Role.PLAYER)
 def at(call: Call, board: str, query: AtQuery) -> Place:
     """Who stands at a score or a percentile."""
@@ -156,7 +179,7 @@ def history(call: Call, board: str, player: str, query: HistoryQuery) -> History
     return call.t.history(player, board, n=query.n, cursor=query.cursor)
 
 
-@route("GET", "/standings/{player}", Role.PLAYER)
+@route("GET", "/standings/{player}", Role.PLAYER, slow=True)
 def standings(call: Call, player: str, query: StandingsQuery) -> Standings:
     """One player across all boards, in `period` or else every current one. A page covers 500 boards."""
     named = query.leaderboards.split(",") if query.leaderboards else None

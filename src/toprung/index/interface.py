@@ -5,7 +5,7 @@ along but takes no part in the order. A place is a key's distance from the front
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Annotated, Protocol, TypeVar
 
@@ -91,6 +91,9 @@ class Index(Protocol):
     def order(self, shelf: int, name: Name, complete_at: int) -> Order | None:
         """A ranking, or None if it is known to be empty. Its shelf is whole from the log position `complete_at` on."""
 
+    def scan(self, shelf: int, name: Name, step: int) -> Iterator[Rows]:
+        """All of a ranking that no longer changes, in order, about `step` rows at a time."""
+
     def together(self, reads: Sequence[Callable[[], T]]) -> list[T]:
         """Make many reads, at once if that is quicker."""
 
@@ -126,5 +129,5 @@ class WritableIndex(Protocol):
     def clear(self, shelf: int, position: int) -> None:
         """Empty a shelf that is about to be filled, in every part that is not past this position."""
 
-    def discard(self, shelf: int) -> None:
-        """Free a shelf that the boards no longer name."""
+    def discard(self, shelf: int, period: str | None) -> None:
+        """Free a shelf, or one period on it, that the boards no longer name."""

@@ -8,7 +8,7 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from queue import SimpleQueue
@@ -18,12 +18,13 @@ import confluent_kafka as kafka
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from toprung.ingest import records
+from toprung.ingest.progress import ASK_SECONDS, Clock, Progress
 from toprung.log import set_aside
 from toprung.log.interface import Log
 from toprung.log.records import Mark
 from toprung.log.set_aside import Refused
 from toprung.model import limits
-from toprung.model.errors import Invalid, ToprungError, Unavailable
+from toprung.model.errors import Invalid, TooOld, ToprungError, Unavailable
 from toprung.model.results import Submission, Verdict
 from toprung.model.status import KafkaStatus
 from toprung.services import Kafka
@@ -34,7 +35,6 @@ Enqueue = Callable[[Submission, Callable[[list[Verdict] | Exception], object]], 
 
 _BATCH = 2000
 _IN_FLIGHT = 2  # one is read while another is committed
-_ASK_SECONDS = 3
 _DEFAULTS = {
     "client.id": "toprung",
     "session.timeout.ms": 10_000,  # how long a dead node's partitions wait
@@ -65,20 +65,33 @@ class _Closed(Exception):
     pass
 
 
+def _was_trimmed(record: _Record, refusal: ToprungError) -> bool:
+    """Trimming waits for the consumers, so a record published before the horizon has been here before."""
+    return isinstance(refusal, TooOld) and 0 < record.published_at <= refusal.horizon
+
+
 class Consumer:
-    def __init__(self, settings: Kafka, log: Log, enqueue: Enqueue) -> None:
+    def __init__(
+        self, settings: Kafka, log: Log, enqueue: Enqueue, clock: Clock, next_due: Callable[[], float]
+    ) -> None:
         self._topic, self._log, self._enqueue = settings.topic, log, enqueue
         self._group = settings.group or f"toprung-{log.seed % 2**32:08x}"
         if taken := sorted(settings.options.keys() & {*_FIXED, "group.id", "bootstrap.servers"}):
             raise Invalid(f"Toprung sets the Kafka option {taken[0]} itself")
         self._connection: dict[str, Any] = {"bootstrap.servers": settings.brokers, "log_level": 0, **settings.options}
         self._trouble, self._problem = Trouble(f"consume {settings.topic} from Kafka"), ""
-        own: dict[str, Any] = {"group.id": self._group, "error_cb": self._failed}
+        own: dict[str, Any] = {"group.id": self._group, "error_cb": self._failed, "on_commit": self._on_commit}
         try:
             self._consumer = kafka.Consumer(_DEFAULTS | self._connection | _FIXED | own)
             self._consumer.subscribe([self._topic], on_assign=self._check_offsets)
         except KafkaException as error:
             raise Invalid(f"the Kafka settings are refused: {error.args[0].str()}") from None
+        self._committed: dict[int, int] = {}
+        try:
+            self._progress = Progress(self._connection | _FIXED, self._topic, self._group, log.sql, clock, next_due)
+        except Unavailable:
+            self._consumer.close()
+            raise
         self._flights: deque[_Flight] = deque()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._work, name="toprung-kafka", daemon=True)
@@ -86,6 +99,7 @@ class Consumer:
 
     def close(self) -> None:
         self._closing.set()
+        self._progress.close()
         self._thread.join()
 
     def _failed(self, error: KafkaError) -> None:
@@ -100,6 +114,8 @@ class Consumer:
                     self._flights.append(self._insist(partial(self._launch, found)))
                 if len(self._flights) >= _IN_FLIGHT or (self._flights and not found):
                     self._insist(partial(self._land, self._flights.popleft()))
+                elif not self._flights:
+                    self._pass_markers()
         self._consumer.close()
 
     def _insist(self, step: Callable[[], T]) -> T:
@@ -150,19 +166,36 @@ class Consumer:
         refused = [
             Refused(self._topic, *record[:3], record.value[: limits.BODY_BYTES + 1], records.reason_in(verdict))
             for record, verdict in zip(flight.records, verdicts, strict=True)
-            if isinstance(verdict, ToprungError)
+            if isinstance(verdict, ToprungError) and not _was_trimmed(record, verdict)
         ]
         if refused:
             set_aside.put(self._log.sql, refused)
-        mark = "{} {} {}".format(self._log.seed % 2**32, *self._log.mark)
-        with suppress(KafkaException):  # after a rebalance; the records then come again, to someone
-            self._consumer.commit(offsets=[TopicPartition(self._topic, *end, mark) for end in flight.ends.items()])
+        self._commit(flight.ends)
         self._problem = ""
         self._trouble.passed()
 
+    def _commit(self, ends: dict[int, int]) -> None:
+        note = "{} {} {}".format(self._log.seed % 2**32, *self._log.mark)
+        with suppress(KafkaException):  # after a rebalance; the records then come again, to someone
+            self._consumer.commit(offsets=[TopicPartition(self._topic, *end, note) for end in ends.items()])
+            self._committed |= ends
+
+    def _pass_markers(self) -> None:
+        """With nothing in flight, commit where the consumer stands: past the markers that end transactions."""
+        with suppress(KafkaException):
+            ends = {
+                it.partition: it.offset for it in self._consumer.position(self._consumer.assignment()) if it.offset >= 0
+            }
+            if ends := dict(ends.items() - self._committed.items()):
+                self._commit(ends)
+
+    def _on_commit(self, error: KafkaError | None, partitions: object) -> None:
+        if error:
+            self._committed = {}  # so that it is tried again
+
     def _check_offsets(self, consumer: kafka.Consumer, partitions: list[TopicPartition]) -> None:
         """An offset is stored with the log's end. A log that lacks that entry, as after a restore, reads all again."""
-        committed = self._insist(lambda: consumer.committed(partitions, _ASK_SECONDS)) if partitions else []
+        committed = self._insist(lambda: consumer.committed(partitions, ASK_SECONDS)) if partitions else []
         for partition in committed:
             if not self._insist(partial(self._is_held, partition.metadata)):
                 message = "the log lacks what was consumed from %s partition %s; reading it again from the start"
@@ -182,20 +215,6 @@ class Consumer:
 
     def status(self) -> KafkaStatus:
         try:
-            return KafkaStatus(self._topic, self._group, self._lag(), self._problem or None)
+            return KafkaStatus(self._topic, self._group, self._progress.lag(), self._problem or None)
         except KafkaException as error:
             return KafkaStatus(self._topic, self._group, None, self._problem or error.args[0].str())
-
-    def _lag(self) -> int:
-        """Of the whole group, as the brokers see it. A consumer that subscribes to nothing takes no part in it."""
-        with closing(kafka.Consumer(self._connection | _FIXED | {"group.id": self._group})) as observer:
-            topic = observer.list_topics(self._topic, _ASK_SECONDS).topics[self._topic]
-            if topic.error:
-                raise KafkaException(topic.error)
-            lag = 0
-            for partition in observer.committed(
-                [TopicPartition(self._topic, n) for n in topic.partitions], _ASK_SECONDS
-            ):
-                first, end = observer.get_watermark_offsets(partition, _ASK_SECONDS)
-                lag += max(end - max(partition.offset, first), 0)
-            return lag

@@ -11,6 +11,11 @@ def add(sql: Sql, positions: list[int], flag: str) -> None:
     sql.change_each(statement, [(position, flag) for position in positions])
 
 
+def remove(sql: Sql, positions: list[int]) -> None:
+    flagged = set(between(sql, positions[0] - 1, positions[-1])).intersection(positions)
+    sql.change_each("DELETE FROM toprung.flags WHERE position = $1", [(position,) for position in flagged])
+
+
 def between(sql: Sql, after: int, until: int) -> list[int]:
     query = "SELECT position FROM toprung.flags WHERE position > $1 AND position <= $2"
     return [position for (position,) in sql.rows(query, after, until)]

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
-from toprung.log.records import Batch, Event, Mark, Row, Stored
+from toprung.log.records import Batch, Event, Mark, Old, Row, Stored
 from toprung.model.errors import Unavailable
+from toprung.model.periods import Span
 from toprung.native.frames import FrameReader, FrameWriter
 
 READ_STEP = 20_000  # positions
+ALWAYS = -(2**63), 2**63 - 1
 
 
 class Stale(Exception):
@@ -56,6 +58,18 @@ class Sql(Protocol):
 
     def change_each(self, statement: str, parameters: Sequence[Sequence[Any]]) -> None: ...
 
+    def atomically(self) -> AbstractContextManager["Sql"]:
+        """Its statements are committed together, on leaving."""
+
+
+class Lease(Protocol):
+    """A job that one node at a time should do."""
+
+    def keep(self) -> int | None:
+        """Take or renew it. Return the fence, a number above every earlier holder's, or None if another has it."""
+
+    def give_up(self) -> None: ...
+
 
 class People(Protocol):
     """Friend lists and names."""
@@ -72,6 +86,11 @@ class History(Protocol):
 
     def with_metadata(self, board: int, times: dict[str, int]) -> list[tuple[str, Stored]]:
         """These players' counted results that have metadata and finished at the time given for each."""
+
+    def oldest(self, after: int, n: int) -> list[Old]:
+        """The first results past a position, on all boards."""
+
+    def delete(self, transaction: Sql, positions: list[int]) -> None: ...
 
 
 class Checkpoints(Protocol):
@@ -111,13 +130,16 @@ class Log(Protocol):
     def wait(self, seconds: float, *, for_own: bool) -> bool:
         """Wait for news from another node, or with `for_own`, from any; and say whether there was some."""
 
-    def holds(self, mark: Mark) -> bool: ...
+    def holds(self, mark: Mark) -> bool:
+        """Whether it has that entry, or may have trimmed it."""
+
+    def lease(self, name: str) -> Lease: ...
 
     def secret(self, name: str) -> str | None:
         """The secret that all nodes share under `name`, made on first use; None if there are no other nodes."""
 
-    def counted(self, start: int, stop: int, board: int | None = None) -> Batch:
-        """The results from one position up to another that count, on one board or on all."""
+    def counted(self, start: int, stop: int, board: int | None = None, during: Span = ALWAYS) -> Batch:
+        """The results from one position up to another that count, on one board or on all, and finished in a span."""
 
     def events(self, after: int, until: int) -> Iterator[tuple[int, Event]]: ...
 

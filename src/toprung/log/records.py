@@ -60,6 +60,19 @@ class Stored(NamedTuple):
     flag: str | None
 
 
+class Old(NamedTuple):
+    """A result as trimming needs it."""
+
+    position: int
+    board: int
+    player: str
+    score: int
+    finished_at: int
+    received_at: int
+    attributes: str | None
+    flag: str | None
+
+
 class Mark(NamedTuple):
     """An entry's position and time of arrival. Times only rise, so a mark tells one history from another."""
 
@@ -82,9 +95,14 @@ class BoardDeleted(Struct, tag="board_deleted"):
 
 
 class BoardsUsed(Struct, tag="boards_used"):
-    """Comes before the first result of a board or a segment, so that a node which reads no results knows of it."""
+    """Comes before the first result of a board, segment or period, so that a node which reads no results knows of it.
 
-    segments: dict[str, list[str]]  # by board id
+    It also names the periods of a backfill that still get results, as those close when the results stop.
+    """
+
+    segments: dict[str, list[str]]  # by board id, as are all such maps
+    periods: dict[str, list[str]]
+    at: int
 
 
 class RefillAsked(Struct, tag="refill_asked"):
@@ -96,6 +114,8 @@ class RefillAsked(Struct, tag="refill_asked"):
 class RefillDone(Struct, tag="refill_done"):
     id: str
     segments: list[str]
+    periods: list[str]
+    at: int
 
 
 class RefillRefused(Struct, tag="refill_refused"):
@@ -104,4 +124,42 @@ class RefillRefused(Struct, tag="refill_refused"):
     reason: str
 
 
-Event = BoardSet | BoardDeleted | BoardsUsed | RefillAsked | RefillDone | RefillRefused
+class PeriodsClosed(Struct, tag="periods_closed"):
+    """No later result counts in these."""
+
+    periods: dict[str, list[str]]
+    at: int
+    by_admin: bool
+
+
+class ReissueAsked(Struct, tag="reissue_asked"):
+    id: str
+    period: str
+    revision: int
+    at: int
+
+
+class PeriodsIssued(Struct, tag="periods_issued"):
+    """The final standings that were asked for are stored."""
+
+    periods: dict[str, list[str]]
+
+
+class FinalsChanged(Struct, tag="finals_changed"):
+    """Tells nodes to forget what they know of stored final standings."""
+
+
+class TrimAsked(Struct, tag="trim_asked"):
+    """Results that finished by these times are refused from here on, as those stored may be deleted."""
+
+    horizons: dict[str, int]
+
+
+class TrimDone(Struct, tag="trim_done"):
+    positions: dict[str, int]
+
+
+Event = (
+    BoardSet | BoardDeleted | BoardsUsed | RefillAsked | RefillDone | RefillRefused
+    | PeriodsClosed | ReissueAsked | PeriodsIssued | FinalsChanged | TrimAsked | TrimDone
+)  # fmt: skip

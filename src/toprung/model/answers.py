@@ -20,13 +20,25 @@ class Entry(Struct, omit_defaults=True, gc=False):
     metadata: dict[str, Any] | None = None
 
 
-class Page(Struct, gc=False):
+class Page(Struct, omit_defaults=True, gc=False):
     leaderboard: str
     period: str
-    state: Literal["open"]
+    state: Literal["open", "closed"]
     total: int
     entries: list[Entry]
     next_cursor: str | None
+    starts_at: datetime | None = None
+    ends_at: datetime | None = None
+    revision: int | None = None
+
+
+class NextTier(Struct, omit_defaults=True, gc=False):
+    """The way to the next better tier: the score at its line, and how far that and its last rank are."""
+
+    name: str
+    score: Score
+    score_gap: Score
+    rank_gap: int | None = None
 
 
 class Standing(Struct, omit_defaults=True, gc=False):
@@ -42,6 +54,9 @@ class Standing(Struct, omit_defaults=True, gc=False):
     top_percent: float | None
     exact: bool
     around_me: list[Entry]
+    revision: int | None = None  # in a closed period
+    tier: str | None = None
+    next_tier: NextTier | None = None
     name: str | None = None
     metadata: dict[str, Any] | None = None
 

@@ -8,11 +8,13 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, structs
 
-from toprung.model import limits, parse
+from toprung.model import limits, parse, seasons, tiers
 from toprung.model.errors import Conflict, Invalid, shown
 from toprung.model.periods import KINDS, Kind
 from toprung.model.scores import Score, to_units
+from toprung.model.seasons import Season
 from toprung.model.text import checked_board_id
+from toprung.model.tiers import Tier
 
 DEFAULT_BOARD = "global"
 _FIXED_BY_RESULTS = ("order", "operator", "decimals", "timezone")
@@ -26,7 +28,7 @@ class Board(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     order: Annotated[Literal["desc", "asc"], Meta(description="With desc, higher scores lead.")] = "desc"
     operator: Annotated[Literal["best", "sum", "latest"], Meta(description="How results make a score.")] = "best"
     decimals: Annotated[int, Meta(ge=0, le=9, description="Digits after the decimal point.")] = 0
-    periods: Annotated[tuple[Kind, ...], Meta(min_length=1, description="The kinds of period to rank.")] = KINDS
+    periods: Annotated[tuple[Kind, ...], Meta(max_length=20, description="The kinds of period to rank.")] = KINDS
     timezone: Annotated[str, Meta(description="The IANA zone in which days begin.")] = "UTC"
     ties: Annotated[Literal["first", "last"], Meta(description="Who leads of two with one score.")] = "first"
     numbering: Annotated[Literal["ordinal", "competition"], Meta(description="1 2 3 4 or 1 2 2 4.")] = "ordinal"
@@ -40,10 +42,26 @@ class Board(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
         Meta(description="How long after its end a period is due to close."),
     ] = 600
     public: Annotated[bool, Meta(description="Whether anyone may see the top 100.")] = True
+    seasons: Annotated[tuple[Season, ...], Meta(max_length=limits.SEASONS, description="Named periods.")] = ()
+    tiers: Annotated[tuple[Tier, ...], Meta(max_length=limits.TIERS, description="Reward tiers, best first.")] = ()
+    keep_periods: Annotated[
+        dict[str, Annotated[int, Meta(ge=1, le=10**9)]] | None,
+        Meta(description="How many closed periods to keep, by kind or season. Others are all kept."),
+    ] = None
+    keep_results_days: Annotated[
+        Annotated[int, Meta(ge=2, le=100_000)] | None, Meta(description="How long to keep results, if not for ever.")
+    ] = None
 
-    def ranks_like(self, other: "Board") -> bool:
-        """Whether the same results give the same stored rankings under both."""
-        return all(getattr(self, name) == getattr(other, name) for name in ("ties", "periods", "segments"))
+    @property
+    def kinds(self) -> list[str]:
+        return [*self.periods, *(season.name for season in self.seasons)]
+
+    def ranks_like(self, other: "Board", until: int) -> bool:
+        """Whether the same results, finished by a time, give the same stored rankings under both."""
+        has_same_seasons = seasons.as_of(self.seasons, until) == seasons.as_of(other.seasons, until)
+        return has_same_seasons and all(
+            getattr(self, it) == getattr(other, it) for it in ("ties", "periods", "segments")
+        )
 
 
 def changed(board: Board, settings: Mapping[str, object]) -> Board:
@@ -63,7 +81,25 @@ def changed(board: Board, settings: Mapping[str, object]) -> Board:
     if new.min_score is not None and new.max_score is not None and new.min_score > new.max_score:
         raise Invalid(f"min_score {new.min_score} is above max_score {new.max_score}")
     periods = tuple(kind for kind in KINDS if kind in new.periods)
-    return structs.replace(new, periods=periods, segments=tuple(sorted(set(new.segments))))
+    named = tuple(map(seasons.checked, new.seasons))
+    new = structs.replace(new, periods=periods, seasons=named, segments=tuple(sorted(set(new.segments))))
+    _check_kinds(new)
+    return new
+
+
+def _check_kinds(board: Board) -> None:
+    if not (kinds := board.kinds):
+        raise Invalid("a leaderboard needs at least one of periods and seasons")
+    if len(set(kinds)) < len(kinds):
+        raise Invalid("two seasons have the same name")
+    if sum(season.cron is not None for season in board.seasons) > limits.REPEATING_SEASONS:
+        raise Invalid(f"at most {limits.REPEATING_SEASONS} seasons may have a cron")
+    for kind in board.keep_periods or ():
+        if kind not in kinds or kind == "all":
+            raise Invalid(
+                f"keep_periods names {shown(kind)}, which is not a kind of period that this leaderboard closes"
+            )
+    tiers.check(board.tiers, board.decimals, board.order == "desc", kinds)
 
 
 def check_keeps_results(old: Board, new: Board) -> None:

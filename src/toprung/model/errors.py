@@ -47,6 +47,14 @@ class Invalid(ToprungError):
     status = 422
 
 
+class TooOld(Invalid):
+    """The result may be one that was counted and then trimmed."""
+
+    def __init__(self, message: str, horizon: int) -> None:
+        super().__init__(message)
+        self.horizon = horizon
+
+
 class Unavailable(ToprungError):
     """Loading, overloaded, closed or cut off from the data. The same call may succeed later."""
 

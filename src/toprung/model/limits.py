@@ -18,6 +18,7 @@ PUBLIC_TOP = 100
 AROUND = 100
 BUCKETS = 200
 BOARDS_PER_PAGE = 500
+PERIODS_PER_PAGE = 100
 SET_ASIDE_PER_PAGE = 100
 HISTORY_SCAN = 100_000
 
@@ -25,6 +26,13 @@ PLAYERS = 2**31 - 1
 BOARDS = 1_000_000
 SEGMENTS = 8
 SEGMENT_VALUES = 10_000
+SEASONS = 100
+REPEATING_SEASONS = 8
+TIERS = 50
+REVISIONS = 1000
+WEBHOOKS = 20
+WEBHOOK_SECONDS = 15
+URL_BYTES = 2048
 SHARDS = 256
 KEYS = 10_000
 KEY_BOARDS = 1000
@@ -44,3 +52,7 @@ def within(name: str, value: int, low: int, high: int) -> int:
     if not isinstance(value, int) or not low <= value <= high:
         raise Invalid(f"{name} must be a whole number from {low:,} to {high:,}, not {shown(value)}")
     return value
+
+
+def revision(number: int | None) -> int | None:
+    return None if number is None else within("revision", number, 1, REVISIONS)

@@ -1,16 +1,18 @@
 """Period keys: `all`, `2027-01-04`, `2027-W01` and `2027-01`."""
 
 import re
-from datetime import date
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
 from functools import lru_cache
 from typing import Literal, get_args
 from zoneinfo import ZoneInfo
 
 from toprung.model.errors import Invalid, shown
-from toprung.model.times import SECOND, from_micros
+from toprung.model.times import SECOND, from_micros, to_micros
 
 Kind = Literal["all", "daily", "weekly", "monthly"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+Span = tuple[int, int]  # a period's start, and the first moment after it
 
 _SHAPES: dict[Kind, tuple[re.Pattern[str], str]] = {  # a key's shape, and what makes it an ISO date
     "daily": (re.compile(r"\d{4}-\d\d-\d\d", re.ASCII), ""),
@@ -32,17 +34,34 @@ def _keys_on(day: date) -> dict[Kind, str]:
     return {"all": "all", "daily": text, "weekly": f"{year:04}-W{week:02}", "monthly": text[:7]}
 
 
-def kind_of(period: str) -> Kind:
-    """The kind that `period` names, or that it is a key of."""
-    if period in KINDS:
-        return period
+def kind_of(key: str) -> Kind:
+    return _parse(key)[0]
+
+
+@lru_cache(maxsize=4096)
+def _parse(key: str) -> tuple[Kind, date]:
     for kind, (shape, rest) in _SHAPES.items():
-        if shape.fullmatch(period):
-            try:
-                date.fromisoformat(period + rest)
-            except ValueError:
-                raise Invalid(f"period {shown(period)} is not in the calendar") from None
-            return kind
-    raise Invalid(
-        f"period must be all, daily, weekly, monthly or a key like 2027-01-04, 2027-W01 or 2027-01, not {shown(period)}"
-    )
+        if shape.fullmatch(key):
+            with suppress(ValueError):
+                if 1 < (first_day := date.fromisoformat(key + rest)).year < 9999:
+                    return kind, first_day
+            raise Invalid(f"period {shown(key)} is not in the calendar")
+    raise Invalid(f"a period's key is like 2027-01-04, 2027-W01 or 2027-01, not {shown(key)}")
+
+
+@lru_cache(maxsize=16_384)
+def span_of(key: str, timezone: str) -> Span:
+    """Where clocks go back over midnight, a day begins twice. A span reaches from its first start to its last end."""
+    kind, first = _parse(key)
+    next_month = (first + timedelta(31)).replace(day=1)
+    after = next_month if kind == "monthly" else first + timedelta(7 if kind == "weekly" else 1)
+    return min(_beginnings(first, timezone)), max(_beginnings(after, timezone))
+
+
+def _beginnings(day: date, timezone: str) -> list[int]:
+    midnights = [to_micros(datetime.combine(day, time(fold=fold), ZoneInfo(timezone))) for fold in (0, 1)]
+
+    def has_begun(moment: int) -> bool:
+        return keys_at(moment // SECOND, timezone)["daily"] >= day.isoformat()
+
+    return [it for it in midnights if has_begun(it) and not has_begun(it - SECOND)] or midnights[:1]

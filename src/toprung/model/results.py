@@ -41,6 +41,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
     status: Literal["accepted", "duplicate", "conflict", "rejected"]
     detail: str | None = None
     flag: Annotated[str | None, Meta(description="`overflow`: stored, but left uncounted.")] = None
+    late_for: Annotated[list[str] | None, Meta(description="Closed periods that it came too late for.")] = None
     standings: list[Move] | None = None
     segment_standings: list[Move] | None = None
 

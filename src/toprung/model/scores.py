@@ -12,6 +12,7 @@ HIGHEST = 2**63 - 1
 
 # Our own context, as the thread's may round. 19 digits hold any score.
 _EXACT = decimal.Context(prec=19, traps=[decimal.Inexact, decimal.InvalidOperation])
+_WIDE = decimal.Context(prec=40)
 _SCALES = [10**decimals for decimals in range(10)]
 _STEPS = [Decimal(f"1e-{decimals}") for decimals in range(10)]
 
@@ -33,6 +34,10 @@ def _decimal_units(score: Decimal, decimals: int, name: str) -> int:
         raise Invalid(f"{name} {shown(score)} has more than the leaderboard's {decimals} decimals") from None
     except decimal.InvalidOperation:  # more than 19 digits
         return HIGHEST + 1
+
+
+def difference(one: Score, other: Score) -> Score:
+    return one - other if isinstance(one, int) and isinstance(other, int) else _WIDE.subtract(one, other)
 
 
 def from_units(units: int, decimals: int) -> Score:

@@ -34,6 +34,7 @@ class Status(Struct):
     index: IndexStatus
     kafka: KafkaStatus | None
     set_aside: Annotated[int, Meta(description="How many Kafka records could not be counted.")]
+    holds: Annotated[dict[str, datetime], Meta(description="Sources that closing waits for, and how far each has got.")]
 
 
 class Verification(Struct):

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any, cast
+from urllib.parse import urlsplit
 
-from toprung.model import limits
+from toprung.model import limits, parse
 from toprung.model.errors import Invalid, shown
 
 _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -42,6 +44,23 @@ def checked_board_id(value: str) -> str:
             f"a leaderboard id is 1 to 64 of a-z, 0-9, '_' and '-', starting with a letter or digit, not {shown(value)}"
         )
     return value
+
+
+def checked_board_ids(values: Sequence[str] | None) -> tuple[str, ...] | None:
+    """The boards that a key or a webhook is limited to, if it is."""
+    if values is None:
+        return None
+    limits.within("the number of leaderboards", len(values), 1, limits.KEY_BOARDS)
+    return tuple(map(checked_board_id, parse.convert(values, list[str])))
+
+
+def checked_url(name: str, value: str) -> str:
+    """The message does not quote it, as it may hold a password."""
+    with suppress(ValueError):
+        parts = urlsplit(checked_text(name, value, limits.URL_BYTES))
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and " " not in value:
+            return value
+    raise Invalid(f"{name} must be an http:// or https:// URL")
 
 
 def checked_players(name: str, values: Sequence[str | int], limit: int) -> Sequence[str]:

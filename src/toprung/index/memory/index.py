@@ -1,7 +1,8 @@
 """Any number of rankings in one heap, and their part of a checkpoint."""
 
+import itertools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -95,6 +96,15 @@ class MemoryIndex:
     def order(self, shelf: int, name: Name, complete_at: int) -> MemoryOrder | None:
         return self.shelves.get(shelf, _NO_ORDERS).get(name)
 
+    def scan(self, shelf: int, name: Name, step: int) -> Iterator[Rows]:
+        for start in itertools.count(0, step):
+            with self.lock:
+                order = self.order(shelf, name, 0)
+                if order is None or start >= len(order):
+                    return
+                rows = order.rows(start, start + step)
+            yield rows
+
     def together(self, reads: Sequence[Callable[[], T]]) -> list[T]:
         return [read() for read in reads]
 
@@ -114,11 +124,15 @@ class MemoryIndex:
         """Readers see keys as soon as they are put."""
 
     def clear(self, shelf: int, position: int) -> None:
-        self.discard(shelf)
+        self.discard(shelf, None)
 
-    def discard(self, shelf: int) -> None:
-        for order in self.shelves.pop(shelf, _NO_ORDERS).values():
-            self.drop(order.number)
+    def discard(self, shelf: int, period: str | None) -> None:
+        with self.lock:
+            orders = self.shelves.pop(shelf, _NO_ORDERS)
+            if kept := {name: order for name, order in orders.items() if period not in (None, name[0])}:
+                self.shelves[shelf] = kept
+        for name in orders.keys() - kept.keys():
+            self.drop(orders[name].number)
 
     def create(self) -> MemoryOrder:
         if self._spare and self._journal is None:  # within a checkpoint, a number means one ranking

@@ -2,8 +2,8 @@
 
     toprung:{generation:shard:n}:state                  who last wrote the shard, and how much of the log it holds
     toprung:{generation:shard:n}:rankings               the names of its rankings, as a sorted set
-    toprung:{generation:shard:n}:order:shelf:name       a sorted set of members, all with the score 0
-    toprung:{generation:shard:n}:keys:shelf:name        a hash from each player to their major and minor
+    toprung:{generation:shard:n}:order:shelf/name       a sorted set of members, all with the score 0
+    toprung:{generation:shard:n}:keys:shelf/name        a hash from each player to their major and minor
 
 A score would be a double, which cannot hold a key. So the key is the member itself; see members.py.
 """

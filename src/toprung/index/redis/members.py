@@ -19,11 +19,16 @@ FRONT = b""
 
 
 def ranking(shelf: int, name: Name) -> bytes:
-    return f"{shelf}:{name[0]}:{name[1] or ''}".encode()
+    return f"{shelf}/{name[0]}/{name[1] or ''}".encode()
+
+
+def prefix(shelf: int, period: str | None) -> bytes:
+    """Of the rankings on a shelf, or of one period on it."""
+    return f"{shelf}/".encode() if period is None else ranking(shelf, (period, None))
 
 
 def parse_ranking(text: bytes) -> tuple[int, Name]:
-    shelf, period, segment = text.decode().split(":", 2)
+    shelf, period, segment = text.decode().split("/", 2)
     return int(shelf), (period, segment or None)
 
 

@@ -17,10 +17,10 @@ class ShardPart:
         order, keys = self._shards.keys(self._shard, members.ranking(shelf, name))
         low = b"-" if after is None else b"(" + members.member(after[0], after[1], after[2].encode())
         reads: list[Read] = [("ZRANGEBYLEX", order, low, b"+", "LIMIT", 0, n), ("ZCARD", order), ("HLEN", keys)]
-        position, (found, *sizes) = self._shards.call_at_floor(self._shard, reads)
+        ((position, found, *sizes),) = self._shards.call_at_floor({self._shard: reads})
         return position, set(sizes), members.rows(found)
 
     def keys(self, shelf: int, name: Name, player_ids: list[str]) -> tuple[int, Ints, Ints]:
         _, keys = self._shards.keys(self._shard, members.ranking(shelf, name))
-        position, (values,) = self._shards.call_at_floor(self._shard, [("HMGET", keys, *player_ids)])
+        ((position, values),) = self._shards.call_at_floor({self._shard: [("HMGET", keys, *player_ids)]})
         return position, *members.columns(values)

@@ -68,17 +68,17 @@ class Shards:
             commands.append(["EVAL", _CALL, len(keys), *keys, *arguments])
         return self.server.run(commands)
 
-    def call_at_floor(self, shard: int, reads: list[Read]) -> tuple[int, list[Any]]:
-        """The position of a shard that must not have gone back, and the replies."""
-        floor = max(self.floor, self._reached[shard])
-        ((state, *replies),) = self.call({shard: reads})
-        return self._checked_position(shard, state, floor), replies
+    def call_at_floor(self, reads: dict[int, list[Read]]) -> list[list[Any]]:
+        """As `call`, for shards that must not have gone back, with each one's position in place of its state."""
+        floors = {shard: max(self.floor, self._reached[shard]) for shard in reads}
+        found = zip(floors.items(), self.call(reads), strict=True)
+        return [[self._checked_position(shard, state, floor), *replies] for (shard, floor), (state, *replies) in found]
 
     def rankings(
-        self, shard: int, shelf: int | None = None, check: Callable[[int, bytes], None] = lambda shard, state: None
+        self, shard: int, prefix: bytes = b"", check: Callable[[int, bytes], None] = lambda shard, state: None
     ) -> Iterator[bytes]:
-        """The rankings that a shard holds, on one shelf or on all. `check` is shown its state at each read."""
-        low, high = (b"-", b"+") if shelf is None else (b"[%d:" % shelf, b"(%d;" % shelf)
+        """The rankings that a shard holds, whose names begin so. `check` is shown its state at each read."""
+        low, high = b"[" + prefix, b"(" + prefix + b"\xff"
         while True:
             read = "ZRANGEBYLEX", self.prefixes[shard] + b"rankings", low, high, "LIMIT", 0, _PAGE
             ((state, page),) = self.call({shard: [read]})

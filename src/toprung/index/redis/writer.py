@@ -7,7 +7,7 @@ what the shards then hold.
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from itertools import islice
 from typing import cast
@@ -44,10 +44,13 @@ class _Change:
 class RedisWriter:
     lock = nullcontext()
 
-    def __init__(self, shards: Shards, fence: int, horizon: Callable[[], tuple[int, int]], linger: float) -> None:
+    def __init__(
+        self, shards: Shards, fence: int, horizon: Callable[[], tuple[int, int]], linger: float, oldest: int = 0
+    ) -> None:
         """Claim the shards. `horizon` gives the last known entry of the log, as its position and time.
 
-        A discarded shelf stays for `linger` seconds, for readers who do not know yet.
+        A discarded shelf stays for `linger` seconds, for readers who do not know yet. A shard before the
+        position `oldest` cannot catch up, as the log has been trimmed, and starts again.
         """
         self.shards, self._fence, self._linger = shards, fence, linger
         self.step = min(_RESULTS_A_SHARD * shards.count, _MOST_RESULTS)
@@ -57,7 +60,8 @@ class RedisWriter:
         for shard, state in enumerate(self._states):
             if state and state.fence > fence:
                 raise Overtaken(shard)
-            if state is None:
+            if state is None or state.position < oldest:
+                self._states[shard] = None
                 self._drop(shard)
         self._write({shard: {} for shard in range(shards.count)}, 0)
         self._horizon = horizon
@@ -68,7 +72,7 @@ class RedisWriter:
         self._homes: list[int] = []
         self._found: dict[tuple[int, int], tuple[int, int]] = {}
         self._changed: dict[tuple[int, int], tuple[int, int]] = {}
-        self._discarded: deque[tuple[float, int]] = deque()
+        self._discarded: deque[tuple[float, bytes]] = deque()
 
     def _positions(self) -> list[int]:
         return [state.position if state else 0 for state in self._states]
@@ -154,36 +158,34 @@ class RedisWriter:
             arguments += change.going + change.coming
         return ["EVAL", _WRITE, len(keys), *keys, *arguments]
 
-    def _drop(self, shard: int, shelf: int | None = None) -> None:
-        rankings = self.shards.rankings(shard, shelf, self._check)
+    def _drop(self, shard: int, prefix: bytes = b"") -> None:
+        rankings = self.shards.rankings(shard, prefix, self._check)
         while some := list(islice(rankings, _DROP_STEP)):
             self._write({shard: {ranking: _Change(drops=True) for ranking in some}}, None)
 
     def clear(self, shelf: int, position: int) -> None:
         for shard, reached in enumerate(self._positions()):
             if reached <= position:
-                self._drop(shard, shelf)
+                self._drop(shard, members.prefix(shelf, None))
 
-    def discard(self, shelf: int) -> None:
-        self._discarded.append((time.monotonic() + self._linger, shelf))
+    def discard(self, shelf: int, period: str | None) -> None:
+        self._discarded.append((time.monotonic() + self._linger, members.prefix(shelf, period)))
 
-    def keep_only(self, shelves: Container[int]) -> None:
-        """Discard what an earlier updater had no time to."""
-        stored = {
-            members.parse_ranking(it)[0] for shard in range(self.shards.count) for it in self.shards.rankings(shard)
-        }
+    def keep_only(self, is_wanted: Callable[[int, str], bool]) -> None:
+        """Discard the periods, by shelf and key, that an earlier updater had no time to."""
+        stored = (members.parse_ranking(it) for shard in range(self.shards.count) for it in self.shards.rankings(shard))
         self._discarded.clear()
-        for shelf in stored:
-            if shelf not in shelves:
-                self.discard(shelf)
+        for shelf, period in {(shelf, name[0]) for shelf, name in stored}:
+            if not is_wanted(shelf, period):
+                self.discard(shelf, period)
 
     def tidy(self) -> None:
-        """Drop some shelves whose time is up, and make sure that the shards are as they were left."""
+        """Drop some rankings whose time is up, and make sure that the shards are as they were left."""
         now = time.monotonic()
         while self._discarded and self._discarded[0][0] < now and time.monotonic() < now + _TIDY_SECONDS:
-            shelf = self._discarded.popleft()[1]
+            prefix = self._discarded.popleft()[1]
             for shard in range(self.shards.count):
-                self._drop(shard, shelf)
+                self._drop(shard, prefix)
         for shard, state in enumerate(self.shards.states()):
             self._check(shard, state)
 

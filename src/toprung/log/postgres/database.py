@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib.resources import files
 from typing import Any
 
@@ -10,6 +10,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
+from toprung.log.interface import Sql
 from toprung.model.errors import DataError, Invalid, Unavailable
 
 Connection = psycopg.Connection[Any]
@@ -37,6 +38,27 @@ def reported() -> Iterator[None]:
     except psycopg.Error as error:
         problem = f"failed with {type(error).__name__}" if error.sqlstate else "cannot be reached"
         raise Unavailable(f"PostgreSQL {problem}") from error  # the cause names hosts, and is not for callers
+
+
+class _Session:
+    """`Sql` on one connection."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def rows(self, query: str, *parameters: Any) -> Sequence[Any]:
+        cursor = self._connection.execute(query, parameters, binary=True)
+        return cursor.fetchall() if cursor.rownumber is not None else []
+
+    def change(self, statement: str, *parameters: Any) -> Sequence[Any]:
+        return self.rows(statement, *parameters)
+
+    def change_each(self, statement: str, parameters: Sequence[Sequence[Any]]) -> None:
+        if parameters:
+            self._connection.cursor().executemany(statement, parameters)
+
+    def atomically(self) -> AbstractContextManager[Sql]:
+        return nullcontext(self)
 
 
 class Database:
@@ -79,15 +101,19 @@ class Database:
 
     def rows(self, query: str, *parameters: Any) -> Sequence[Any]:
         with self.borrowed() as connection:
-            cursor = connection.execute(query, parameters, binary=True)
-            return cursor.fetchall() if cursor.rownumber is not None else []
+            return _Session(connection).rows(query, *parameters)
 
     def change(self, statement: str, *parameters: Any) -> Sequence[Any]:
         return self.rows(statement, *parameters)  # triggers see to it that the commit is synced
 
     def change_each(self, statement: str, parameters: Sequence[Sequence[Any]]) -> None:
+        with self.atomically() as transaction:
+            transaction.change_each(statement, parameters)
+
+    @contextmanager
+    def atomically(self) -> Iterator[Sql]:
         with self.borrowed() as connection, connection.transaction():
-            connection.cursor().executemany(statement, parameters)
+            yield _Session(connection)
 
     def _close_idle(self) -> None:
         idle, self._idle = self._idle, []

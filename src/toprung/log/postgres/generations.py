@@ -1,18 +1,10 @@
-"""What the database says of the Redis index: which copies there are, how far each has got, and who updates them."""
+"""What the database says of the Redis index: which copies there are, and how far each has got."""
 
 from typing import Literal, NamedTuple
 
 from toprung.log.postgres.database import Database
+from toprung.log.postgres.lease import NOW
 
-LEASE_SECONDS = 3
-
-# Numbers come from the clock, so that none is used twice even if the database loses its last commits.
-_NOW = "(extract(epoch FROM clock_timestamp()) * 1e6)::bigint"
-_EXPIRY = f"clock_timestamp() + interval '{LEASE_SECONDS} seconds'"
-_TAKE = f"""
-    UPDATE toprung.lease SET fence = greatest(fence + 1, {_NOW}), expires_at = {_EXPIRY}
-    WHERE expires_at < clock_timestamp() RETURNING fence
-"""
 # Losing this in a crash only makes readers accept an older index, so it waits for no sync.
 _PUBLISH = """
     UPDATE toprung.generations SET position = $2 WHERE id = $1 AND position < $2
@@ -37,7 +29,7 @@ class Generations:
     def begin(self, shards: int, *, if_none: bool = False) -> int | None:
         """Ask for a new copy, and return its id; or None if one is being built already."""
         statement = f"""
-            INSERT INTO toprung.generations SELECT {_NOW}, $1, 'building', 0
+            INSERT INTO toprung.generations SELECT {NOW}, $1, 'building', 0
             WHERE NOT ($2 AND EXISTS (SELECT FROM toprung.generations WHERE state = 'live'))
             ON CONFLICT DO NOTHING RETURNING id
         """
@@ -47,12 +39,12 @@ class Generations:
         self._database.rows(_PUBLISH, generation, position)
 
     def switch_to(self, generation: int) -> None:
-        with self._database.borrowed() as connection, connection.transaction():
-            wanted = "SELECT FROM toprung.generations WHERE id = $1 AND state = 'building' FOR UPDATE"
-            if connection.execute(wanted, [generation]).rowcount:
-                connection.execute("UPDATE toprung.generations SET state = 'retired' WHERE state = 'live'")
-                connection.execute("UPDATE toprung.generations SET state = 'live' WHERE id = $1", [generation])
-                connection.execute("NOTIFY toprung")
+        with self._database.atomically() as transaction:
+            wanted = "SELECT id FROM toprung.generations WHERE id = $1 AND state = 'building' FOR UPDATE"
+            if transaction.rows(wanted, generation):
+                transaction.change("UPDATE toprung.generations SET state = 'retired' WHERE state = 'live'")
+                transaction.change("UPDATE toprung.generations SET state = 'live' WHERE id = $1", generation)
+                transaction.change("NOTIFY toprung")
 
     def replace(self, generation: Generation) -> None:
         """Take a copy out of service at once, and ask for another."""
@@ -61,14 +53,3 @@ class Generations:
 
     def forget(self, generation: int) -> None:
         self._database.change("DELETE FROM toprung.generations WHERE id = $1", generation)
-
-    def take_lease(self) -> int | None:
-        """Become the updater, unless there is one. Return the fence, a number above every earlier updater's."""
-        return next((int(fence) for (fence,) in self._database.change(_TAKE)), None)
-
-    def renew_lease(self, fence: int) -> bool:
-        statement = f"UPDATE toprung.lease SET expires_at = {_EXPIRY} WHERE fence = $1 AND isfinite(expires_at)"
-        return bool(self._database.change(f"{statement} RETURNING fence", fence))
-
-    def give_up_lease(self, fence: int) -> None:
-        self._database.change("UPDATE toprung.lease SET expires_at = '-infinity' WHERE fence = $1", fence)

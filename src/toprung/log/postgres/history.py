@@ -1,8 +1,10 @@
 """Reads of stored results by player."""
 
+from toprung.log import flags
+from toprung.log.interface import Sql
 from toprung.log.postgres import identities
 from toprung.log.postgres.database import Database
-from toprung.log.records import Stored
+from toprung.log.records import Old, Stored
 from toprung.model.scores import HIGHEST
 
 _FIELDS = ", ".join(Stored._fields)
@@ -21,6 +23,10 @@ _AT_TIMES = f"""
     JOIN toprung.results USING (player, finished_at) LEFT JOIN toprung.flags USING (position)
     WHERE metadata IS NOT NULL AND board = $3 AND flag IS NULL
 """
+_OLDEST = f"""
+    SELECT {", ".join(Old._fields)} FROM toprung.results LEFT JOIN toprung.flags USING (position)
+    WHERE position > $1 ORDER BY position LIMIT $2
+"""
 
 
 class PostgresHistory:
@@ -35,3 +41,10 @@ class PostgresHistory:
     def with_metadata(self, board: int, times: dict[str, int]) -> list[tuple[str, Stored]]:
         rows = self._database.rows(_AT_TIMES, list(times), list(times.values()), board)
         return [(player_id, Stored(*row)) for player_id, *row in rows]
+
+    def oldest(self, after: int, n: int) -> list[Old]:
+        return [Old(*row) for row in self._database.rows(_OLDEST, after, n)]
+
+    def delete(self, transaction: Sql, positions: list[int]) -> None:
+        transaction.change("DELETE FROM toprung.results WHERE position = ANY ($1::bigint[])", positions)
+        flags.remove(transaction, positions)

@@ -14,35 +14,37 @@ import psycopg
 from msgspec.structs import astuple
 
 from toprung.directory import new_secret
-from toprung.log.interface import Appended, Checkpoints, Cut, Head, History, Lost, People, Sql, Stale, events_in
+from toprung.log.interface import ALWAYS, Appended, Checkpoints, Cut, Head, History, Lost, People, Sql, Stale, events_in
 from toprung.log.postgres.checkpoints import CheckpointRows
 from toprung.log.postgres.database import Connection, Database, reported
 from toprung.log.postgres.history import PostgresHistory
 from toprung.log.postgres.identities import PLAYER_SHIFT, identify
+from toprung.log.postgres.lease import PostgresLease
 from toprung.log.postgres.people import PostgresPeople
 from toprung.log.records import Batch, Event, Mark, Row, ints
 from toprung.model import parse
 from toprung.model.errors import Unavailable
+from toprung.model.periods import Span
 from toprung.native.frames import FrameReader, FrameWriter
 from toprung.native.hashing import earlier_repeats
 from toprung.native.jit import Ints
 
 _HEAD = """
     SELECT toprung.holds($1, $2), position, stamp, last_event,
-        (SELECT number FROM toprung.revisions WHERE name = 'keys'),
-        (SELECT number FROM toprung.revisions WHERE name = 'profiles')
+        (SELECT number FROM toprung.versions WHERE name = 'keys'),
+        (SELECT number FROM toprung.versions WHERE name = 'profiles')
     FROM toprung.head
 """
 _COUNTED = f"""
     SELECT {", ".join(f"array_to_json(array_agg({name}))::text" for name in Batch._fields)} FROM (
         SELECT position, board, player, score, finished_at, timeless, attributes FROM toprung.results
         WHERE position >= $1 AND position < $2 AND ($3::bigint IS NULL OR board = $3)
-        AND ((identity >> {PLAYER_SHIFT}) - $4) % $5 = 0
+        AND ((identity >> {PLAYER_SHIFT}) - $4) % $5 = 0 AND finished_at >= $6 AND finished_at < $7
         AND position NOT IN (SELECT position FROM toprung.flags WHERE position >= $1 AND position < $2)
         ORDER BY position
     ) AS found ({", ".join(Batch._fields)})
 """
-_APPEND_RESULTS = f"SELECT * FROM toprung.append_results({', '.join(f'${i}' for i in range(1, 14))})"
+_APPEND_RESULTS = f"SELECT * FROM toprung.append_results({', '.join(f'${i}' for i in range(1, 15))})"
 _APPEND_EVENT = "SELECT * FROM toprung.append_event($1, $2, $3, $4, $5)"
 _LOST = "the database has lost entries that this node had read, as after a failover to a lagging replica"
 # A node that stalls while it keeps the others out is cut off.
@@ -82,18 +84,18 @@ class PostgresLog:
             return self._append_firsts(rows, twins, seen)
         boards, players, matches, scores, times, stamps, timeless, attributes, metadata, are_timed = columns
         given_times = [time if is_timed else None for time, is_timed in zip(times, are_timed, strict=True)]
-        arrays = map(_array, [identities.tolist(), boards, scores, given_times, timeless])
+        arrays = map(_array, [identities.tolist(), boards, scores, given_times, stamps, timeless])
         texts = "\n".join(players), "\n".join(matches), _lines(attributes), _lines(metadata)
         after, first_stamp, repeated, first_scores = self._call(_APPEND_RESULTS, seen, stamps[0], *arrays, *texts)
-        for stamp, row in enumerate(rows, first_stamp):
-            row.received_at = stamp
-            row.finished_at = row.finished_at if row.is_timed else stamp
+        for row in rows if first_stamp > stamps[0] else ():
+            row.received_at += first_stamp - stamps[0]
+            row.finished_at = row.finished_at if row.is_timed else row.received_at
         repeats = dict(zip(repeated or (), first_scores or (), strict=True))
         new = ints([i for i in range(len(rows)) if i not in repeats]) if repeats else np.arange(len(rows))
         if not len(new):
             self.head()
             return Appended(after, repeats, None)
-        self._note(Mark(after + len(new), first_stamp + int(new[-1])), seen)
+        self._note(Mark(after + len(new), rows[new[-1]].received_at), seen)
         positions = np.empty_like(identities)
         positions[new] = np.arange(after + 1, after + 1 + len(new))
         finished = ints([row.finished_at for row in rows])
@@ -174,11 +176,14 @@ class PostgresLog:
             time.sleep(seconds)
         return False
 
+    def lease(self, name: str) -> PostgresLease:
+        return PostgresLease(self.sql, name)
+
     def holds(self, mark: Mark) -> bool:
         return bool(self.sql.rows("SELECT toprung.holds($1, $2)", *mark)[0][0])
 
-    def counted(self, start: int, stop: int, board: int | None = None) -> Batch:
-        columns = self.sql.rows(_COUNTED, start, stop, board, *self._share)[0]
+    def counted(self, start: int, stop: int, board: int | None = None, during: Span = ALWAYS) -> Batch:
+        columns = self.sql.rows(_COUNTED, start, stop, board, *self._share, *during)[0]
         positions, boards, players, scores, times, *rest = (msgspec.json.decode(it or "[]") for it in columns)
         return Batch(ints(positions), boards, players, ints(scores), ints(times), *rest)
 

@@ -6,7 +6,7 @@ go in with one statement, and come out in one step, as a JSON value for each col
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 import apsw
 import msgspec
 
+from toprung.log.interface import Sql
 from toprung.log.sqlite.schema import APPLICATION_ID, MIGRATIONS
 from toprung.model.errors import DataError, Unavailable
 
@@ -50,6 +51,25 @@ def _insertion(table: str, width: int, count: int) -> str:
 @lru_cache(maxsize=256)
 def _in_dialect(query: str) -> str:
     return query.replace("toprung.", "").replace("$", "?")
+
+
+class _Session:
+    """`Sql` on the connection for writing, within a transaction."""
+
+    def __init__(self, connection: apsw.Connection) -> None:
+        self._connection = connection
+
+    def rows(self, query: str, *parameters: Any) -> Sequence[Any]:
+        return self._connection.execute(_in_dialect(query), parameters).fetchall()
+
+    def change(self, statement: str, *parameters: Any) -> Sequence[Any]:
+        return self.rows(statement, *parameters)
+
+    def change_each(self, statement: str, parameters: Sequence[Sequence[Any]]) -> None:
+        self._connection.executemany(_in_dialect(statement), parameters)
+
+    def atomically(self) -> AbstractContextManager[Sql]:
+        return nullcontext(self)
 
 
 class Database:
@@ -93,13 +113,18 @@ class Database:
         except apsw.Error as error:
             raise Unavailable(f"the log cannot be written: {error}") from error
 
-    def change(self, statement: str, *parameters: Any) -> Sequence[Any]:
+    @contextmanager
+    def atomically(self) -> Iterator[Sql]:
         with self.transaction() as connection:
-            return connection.execute(_in_dialect(statement), parameters).fetchall()
+            yield _Session(connection)
+
+    def change(self, statement: str, *parameters: Any) -> Sequence[Any]:
+        with self.atomically() as transaction:
+            return transaction.change(statement, *parameters)
 
     def change_each(self, statement: str, parameters: Sequence[Sequence[Any]]) -> None:
-        with self.transaction() as connection:
-            connection.executemany(_in_dialect(statement), parameters)
+        with self.atomically() as transaction:
+            transaction.change_each(statement, parameters)
 
     def rows(self, query: str, *parameters: Any) -> Sequence[Any]:
         try:

@@ -1,6 +1,9 @@
 """Reads of stored results by player."""
 
-from toprung.log.records import Stored
+from toprung.log import flags
+from toprung.log.interface import Sql
+from toprung.log.records import Old, Stored, ints
+from toprung.log.sqlite import trimming
 from toprung.log.sqlite.database import Database, as_json, columns_of
 from toprung.model import limits
 from toprung.native.jit import Ints
@@ -22,6 +25,11 @@ _AT_TIMES = columns_of(
     f"key, {_FIELDS}",
     """json_each(?) CROSS JOIN results ON finished_at = value->>1 AND player = value->>0
     LEFT JOIN flags USING (position) WHERE metadata IS NOT NULL AND board = ? AND flag IS NULL""",
+)
+_OLDEST = columns_of(
+    ", ".join(Old._fields),
+    f"""(SELECT * FROM results LEFT JOIN flags USING (position)
+    WHERE position > ? AND board != {trimming.STUB} ORDER BY position LIMIT ?)""",
 )
 
 
@@ -45,3 +53,11 @@ class SqliteHistory:
         wanted = list(zip(self._roster.find_many(player_ids).tolist(), times.values(), strict=True))
         indexes, *columns = self._database.columns(_AT_TIMES, as_json(wanted), board)
         return [(player_ids[i], row) for i, row in zip(indexes, map(Stored, *columns), strict=True)]
+
+    def oldest(self, after: int, n: int) -> list[Old]:
+        positions, boards, players, *rest = self._database.columns(_OLDEST, after, n)
+        return list(map(Old, positions, boards, self._roster.ids(ints(players)), *rest))
+
+    def delete(self, transaction: Sql, positions: list[int]) -> None:
+        trimming.delete(transaction, positions)
+        flags.remove(transaction, positions)

@@ -14,7 +14,9 @@ from typing import Any
 import numpy as np
 from msgspec.structs import astuple
 
+from toprung.log import bases
 from toprung.log.interface import (
+    ALWAYS,
     READ_STEP,
     Appended,
     Checkpoints,
@@ -35,8 +37,10 @@ from toprung.log.sqlite.history import SqliteHistory
 from toprung.log.sqlite.people import SqlitePeople
 from toprung.log.sqlite.players import Players
 from toprung.log.sqlite.receipts import RETRY_WINDOW, Receipts
+from toprung.log.sqlite.trimming import STUB
 from toprung.model import limits, parse
 from toprung.model.errors import DataError
+from toprung.model.periods import Span
 from toprung.model.times import EARLIEST, SECOND
 from toprung.native.frames import FrameReader, FrameWriter
 from toprung.native.hashing import earlier_repeats
@@ -48,7 +52,7 @@ _RANGE = "results WHERE position >= ?1 AND position < ?2"
 _IDENTITIES = columns_of("position, board, player, match, received_at", _RANGE)
 _COUNTED = columns_of(
     "position, board, player, score, finished_at, timeless, attributes",
-    f"""{_RANGE} AND (?3 IS NULL OR board = ?3)
+    f"""{_RANGE} AND board = coalesce(?3, board) AND board != {STUB} AND finished_at >= ?4 AND finished_at < ?5
     AND position NOT IN (SELECT position FROM flags WHERE position >= ?1 AND position < ?2)""",
 )
 _CANDIDATES = columns_of(
@@ -60,6 +64,16 @@ _STAMP = (
     "SELECT received_at FROM results WHERE position = ?1 UNION ALL SELECT received_at FROM events WHERE position = ?1"
 )
 _END = "SELECT max(coalesce((SELECT max(position) FROM results), 0), coalesce((SELECT max(position) FROM events), 0))"
+
+
+class _OwnLease:
+    """There is no other node."""
+
+    def keep(self) -> int:
+        return 1
+
+    def give_up(self) -> None:
+        pass
 
 
 class SqliteLog:
@@ -84,7 +98,10 @@ class SqliteLog:
         return Mark(position, next((int(stamp) for (stamp,) in self.database.rows(_STAMP, position)), 0))
 
     def holds(self, mark: Mark) -> bool:
-        return self._mark_at(mark.position) == mark
+        return self._mark_at(mark.position) == mark or mark.position <= bases.trims(self.sql).position
+
+    def lease(self, name: str) -> "_OwnLease":
+        return _OwnLease()
 
     def secret(self, name: str) -> None:
         return None
@@ -176,8 +193,8 @@ class SqliteLog:
                 raise DataError(f"the log is damaged: a result after position {first} names an unknown player")
             yield ints(positions), numbers, self._identify(boards, numbers, matches), stamps
 
-    def counted(self, start: int, stop: int, board: int | None = None) -> Batch:
-        positions, boards, players, scores, times, *rest = self.database.columns(_COUNTED, start, stop, board)
+    def counted(self, start: int, stop: int, board: int | None = None, during: Span = ALWAYS) -> Batch:
+        positions, boards, players, scores, times, *rest = self.database.columns(_COUNTED, start, stop, board, *during)
         return Batch(ints(positions), boards, ints(players), ints(scores), ints(times), *rest)
 
     def events(self, after: int, until: int) -> Iterator[tuple[int, Event]]:

@@ -40,6 +40,35 @@ CREATE TABLE set_aside (
     PRIMARY KEY (topic, part, record, published_at)
 );
 
+CREATE TABLE finals (
+    board bigint, period text COLLATE "C", revision bigint, kind text NOT NULL, starts_at bigint NOT NULL, ends_at bigint NOT NULL,
+    first bigint NOT NULL, position bigint NOT NULL, issued_at bigint NOT NULL, total bigint NOT NULL,
+    settings text, changes text,
+    PRIMARY KEY (board, period, revision)
+);
+CREATE INDEX by_start ON finals (board, starts_at, period);
+CREATE TABLE final_blocks (
+    board bigint, period text COLLATE "C", revision bigint, segment text COLLATE "C", number bigint, data bytea NOT NULL,
+    PRIMARY KEY (board, period, revision, segment, number)
+) WITH (toast_tuple_target = 8160);  -- keeps a block in its row, uncompressed
+CREATE TABLE holds (name text PRIMARY KEY, caught_up_to bigint NOT NULL);
+
+CREATE TABLE bases (
+    board bigint, player text COLLATE "C", segment text COLLATE "C", score bigint NOT NULL, achieved_at bigint NOT NULL, moved bigint NOT NULL,
+    PRIMARY KEY (board, player, segment)
+);
+CREATE TABLE trims (steps bigint NOT NULL, position bigint NOT NULL);
+INSERT INTO trims VALUES (0, 0);
+
+CREATE TABLE webhooks (id text PRIMARY KEY, webhook text NOT NULL);
+CREATE TABLE outbox (
+    webhook text, id text COLLATE "C", body text NOT NULL, due_at bigint NOT NULL, expires_at bigint, attempts bigint NOT NULL,
+    error text,
+    PRIMARY KEY (webhook, id)
+);
+CREATE INDEX by_due ON outbox (webhook, due_at);
+CREATE TABLE leaders (board bigint, period text, player text NOT NULL, PRIMARY KEY (board, period));
+
 CREATE TABLE checkpoints (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     position bigint,  -- where the log had got when it was finished; null until then
@@ -52,7 +81,7 @@ CREATE TABLE checkpoint_parts (
 );
 ALTER TABLE checkpoint_parts ALTER data SET STORAGE EXTERNAL;
 
--- The copies of the index in Redis, and who may update them.
+-- The copies of the index in Redis.
 CREATE TABLE generations (
     id bigint PRIMARY KEY,
     shards integer NOT NULL,
@@ -60,8 +89,9 @@ CREATE TABLE generations (
     position bigint NOT NULL  -- every shard has reached this
 );
 CREATE UNIQUE INDEX one_of_each ON generations (state) WHERE state <> 'retired';
-CREATE TABLE lease (fence bigint NOT NULL, expires_at timestamptz NOT NULL);
-INSERT INTO lease VALUES (0, '-infinity');
+
+CREATE TABLE leases (name text PRIMARY KEY, fence bigint NOT NULL, expires_at timestamptz NOT NULL);
+INSERT INTO leases VALUES ('updater', 0, '-infinity'), ('steward', 0, '-infinity');
 
 -- What is acknowledged must be on disk, even where the server's default is not to wait.
 CREATE FUNCTION sync_commit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
@@ -69,25 +99,29 @@ CREATE FUNCTION sync_commit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     RETURN NULL;
 END $$;
 DO $$ DECLARE name text; BEGIN
-    FOREACH name IN ARRAY '{head, flags, friends, profiles, keys, secrets, set_aside, lease}'::text[] LOOP
+    FOREACH name IN ARRAY '{head, flags, friends, profiles, keys, secrets, set_aside, leases, finals, holds, trims,
+        webhooks, outbox}'::text[] LOOP
         EXECUTE format('CREATE TRIGGER synced AFTER INSERT OR UPDATE OR DELETE ON %I EXECUTE FUNCTION sync_commit()', name);
     END LOOP;
 END $$;
 
 -- Counts the changes to each table that nodes cache.
-CREATE TABLE revisions (name text PRIMARY KEY, number bigint NOT NULL);
-INSERT INTO revisions VALUES ('keys', 0), ('profiles', 0);
+CREATE TABLE versions (name text PRIMARY KEY, number bigint NOT NULL);
+INSERT INTO versions VALUES ('keys', 0), ('profiles', 0);
 CREATE FUNCTION revise() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-    UPDATE toprung.revisions SET number = number + 1 WHERE name = TG_TABLE_NAME;
+    UPDATE toprung.versions SET number = number + 1 WHERE name = TG_TABLE_NAME;
     NOTIFY toprung;
     RETURN NULL;
 END $$;
 CREATE TRIGGER revised BEFORE INSERT OR UPDATE OR DELETE ON keys EXECUTE FUNCTION revise();
 CREATE TRIGGER revised BEFORE INSERT OR UPDATE OR DELETE ON profiles EXECUTE FUNCTION revise();
 
-CREATE FUNCTION holds(at bigint, stamp bigint) RETURNS boolean LANGUAGE plpgsql STABLE SET enable_seqscan = off AS $$
+-- Plans are kept, so one made while a table was empty must use its index too. That makes the scan of a one-row table
+-- look so costly that it would be compiled on every call, unless jit is off.
+CREATE FUNCTION holds(at bigint, stamp bigint) RETURNS boolean LANGUAGE plpgsql STABLE
+SET enable_seqscan = off SET jit = off AS $$
 BEGIN
-    RETURN at = 0
+    RETURN at <= (SELECT position FROM toprung.trims)
         OR EXISTS (SELECT FROM toprung.results WHERE position = at AND received_at = stamp)
         OR EXISTS (SELECT FROM toprung.events WHERE position = at AND received_at = stamp);
 END $$;
@@ -117,9 +151,10 @@ CREATE FUNCTION append_event(
 END $$;
 
 -- No two of the given results may have one identity. Texts come one a line, and a null time means the time of arrival.
+-- Times of arrival are put off if they would not rise; but not into another second, which could be another period.
 CREATE FUNCTION append_results(
     at bigint, at_stamp bigint, seen bigint, now bigint,
-    identities bigint[], boards bigint[], scores bigint[], times bigint[], are_timeless boolean[],
+    identities bigint[], boards bigint[], scores bigint[], times bigint[], stamps bigint[], are_timeless boolean[],
     player_lines text, match_lines text, attribute_lines text, metadata_lines text,
     OUT refusal text, OUT after bigint, OUT first_stamp bigint, OUT repeats bigint[], OUT first_scores bigint[]
 ) LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan
@@ -131,6 +166,8 @@ DECLARE
     last_stamp bigint;
 BEGIN
     SELECT * INTO refusal, after, first_stamp FROM toprung.take_turn(at, at_stamp, seen, now);
+    IF refusal IS NULL AND first_stamp > now AND (stamps[cardinality(stamps)] + first_stamp - now) / 1000000 <> now / 1000000
+    THEN refusal := 'stale'; END IF;
     IF refusal IS NOT NULL THEN RETURN; END IF;
 
     IF EXISTS (SELECT FROM toprung.results WHERE identity = ANY (identities)) THEN
@@ -144,13 +181,13 @@ BEGIN
     END IF;
 
     INSERT INTO toprung.results
-    SELECT after + row_number() OVER (), identity, board, score, coalesce(time, first_stamp + n), first_stamp + n,
-        timeless, player, match, attributes, metadata
+    SELECT after + row_number() OVER (), identity, board, score, coalesce(time, stamp + first_stamp - now),
+        stamp + first_stamp - now, timeless, player, match, attributes, metadata
     FROM (
         SELECT generate_series(0, cardinality(identities) - 1), unnest(identities), unnest(boards), unnest(scores),
-            unnest(times), unnest(are_timeless), unnest(players), unnest(matches),
+            unnest(times), unnest(stamps), unnest(are_timeless), unnest(players), unnest(matches),
             unnest(string_to_array(attribute_lines, E'\n', '')), unnest(string_to_array(metadata_lines, E'\n', ''))
-    ) AS new (n, identity, board, score, time, timeless, player, match, attributes, metadata)
+    ) AS new (n, identity, board, score, time, stamp, timeless, player, match, attributes, metadata)
     WHERE n NOT IN (SELECT unnest(repeats));
 
     GET DIAGNOSTICS added = ROW_COUNT;

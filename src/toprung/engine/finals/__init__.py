@@ -1,0 +1,1 @@
+"""How periods end: closing, final standings, reissues, winners and retention."""

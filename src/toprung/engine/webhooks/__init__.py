@@ -1,0 +1,1 @@
+"""Tells a studio's servers of closed periods and new leaders, by the Standard Webhooks convention."""

@@ -1,0 +1,53 @@
+"""Base standings: what a board's trimmed results came to, for all time. A replay counts these in their place."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from toprung.log.interface import READ_STEP, Sql
+
+_LOOK_UP_STEP = 256
+
+
+class Base(NamedTuple):
+    board: int
+    player: str
+    segment: str  # or "" for the whole ranking
+    score: int
+    achieved_at: int
+    moved: int  # see fold.py
+
+
+class Trims(NamedTuple):
+    steps: int  # taken so far
+    position: int  # no result past this has been trimmed
+
+
+def trims(sql: Sql) -> Trims:
+    return Trims(*sql.rows("SELECT steps, position FROM toprung.trims")[0])
+
+
+def of_board(sql: Sql, board: int) -> Iterator[list[Base]]:
+    query = "SELECT * FROM toprung.bases WHERE board = $1 AND (player, segment) > ($2, $3) ORDER BY 2, 3 LIMIT $4"
+    after = "", ""
+    while page := [Base(*row) for row in sql.rows(query, board, *after, READ_STEP)]:
+        yield page
+        after = page[-1].player, page[-1].segment
+
+
+def of_players(sql: Sql, board: int, player_ids: Sequence[str]) -> Iterator[Base]:
+    marks = ", ".join(f"${i + 2}" for i in range(_LOOK_UP_STEP))
+    for start in range(0, len(player_ids), _LOOK_UP_STEP):
+        padded = [*player_ids[start : start + _LOOK_UP_STEP], *[""] * _LOOK_UP_STEP][:_LOOK_UP_STEP]
+        for row in sql.rows(f"SELECT * FROM toprung.bases WHERE board = $1 AND player IN ({marks})", board, *padded):
+            yield Base(*row)
+
+
+def take_step(transaction: Sql, seen: Trims, position: int, bases: Sequence[Base]) -> bool:
+    """Store the bases, unless someone else has trimmed since `seen`. The caller then deletes the results."""
+    claim = "UPDATE toprung.trims SET steps = steps + 1, position = $2 WHERE steps = $1 RETURNING 1"
+    if not transaction.change(claim, seen.steps, max(position, seen.position)):
+        return False
+    replace = "score = excluded.score, achieved_at = excluded.achieved_at, moved = excluded.moved"
+    upsert = f"VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (board, player, segment) DO UPDATE SET {replace}"
+    transaction.change_each(f"INSERT INTO toprung.bases {upsert}", sorted(bases))
+    return True
