@@ -10,7 +10,7 @@ import pytest
 from support import Server, Store, Studio
 
 from testbed.kafka import Kafka
-from testbed.postgres import Postgres
+from testbed.postgres import Postgres, execute
 from testbed.redis import Cluster, Redis
 
 SETUPS = ["embedded", "postgres", "redis", "cluster"]
@@ -63,6 +63,11 @@ def postgres():
 
 
 @pytest.fixture(scope="session")
+def scratch_database(postgres):
+    return postgres.new_database()
+
+
+@pytest.fixture(scope="session")
 def redis(tmp_path_factory):
     with Redis(tmp_path_factory.mktemp("redis")) as server:
         yield server
@@ -80,11 +85,11 @@ def kafka(tmp_path_factory):
         yield broker
 
 
-def new_services(request, setup):
+def new_services(request, setup, database=None):
     """The settings of a new, empty installation."""
     if setup == "embedded":
         return {}
-    database = {"database": request.getfixturevalue("postgres").new_database()}
+    database = {"database": database or request.getfixturevalue("postgres").new_database()}
     if setup == "postgres":
         return database
     return database | {"redis": request.getfixturevalue(setup).url, "shards": {"redis": 1, "cluster": 5}[setup]}
@@ -92,7 +97,10 @@ def new_services(request, setup):
 
 @pytest.fixture
 def services(request, setup):
-    return new_services(request, setup)
+    if setup == "embedded":
+        return {}
+    execute(database := request.getfixturevalue("scratch_database"), "DROP SCHEMA IF EXISTS toprung CASCADE")
+    return new_services(request, setup, database)
 
 
 @pytest.fixture

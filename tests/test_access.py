@@ -60,6 +60,7 @@ def test_anyone_sees_the_top_100_of_a_public_board_and_no_more(server):
     assert status(server, path, None, cursor=after_60, n=40) == status(server, path, None) == 200
     server.call("PUT", f"/leaderboards/{board}", {"public": False})
     assert [status(server, path, key) for key in (None, token("a"), None)] == [401, 200, 401]
+    assert status(server, path, None, period="secret-season") == 401
 
 
 def test_a_player_sees_only_their_own_friends_history_and_metadata(server):

@@ -5,7 +5,7 @@ import pytest
 
 from toprung import Board, Invalid
 from toprung.model import boards, calendar
-from toprung.model.times import SECOND, from_micros, to_micros
+from toprung.model.times import EARLIEST, SECOND, from_micros, to_micros
 
 
 def board(timezone="UTC", **settings):
@@ -51,6 +51,19 @@ def test_a_repeating_season_covers_time_exactly_once(timezone, cron):
                 1,
                 0,
             ]
+
+
+@pytest.mark.parametrize("timezone", ["America/New_York", "Europe/Amsterdam", "Pacific/Kiritimati", "Africa/Monrovia"])
+def test_every_key_of_any_time_can_be_read_back(timezone):
+    crons = "* * * * *", "0 0 1 1 *", "0 0 29 2 *", "59 23 L * *"
+    own, rng = board(timezone, seasons=[{"name": f"s{i}", "cron": it} for i, it in enumerate(crons)]), random.Random(0)
+    for time in [
+        EARLIEST,
+        *(rng.randrange(low, micros("2040-01-01T00:00Z")) for low in (EARLIEST, -(3 * 10**15)) * 40),
+    ]:
+        for key in calendar.keys_at(own, time // SECOND)[1:]:
+            start, end = calendar.span_of(own, key)
+            assert start <= time < end
 
 
 def test_the_hour_that_repeats_has_a_key_of_its_own():

@@ -4,7 +4,7 @@ import pickle
 import random
 import subprocess
 import sys
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import oracle
@@ -139,6 +139,14 @@ def test_a_backfill_closes_once_its_results_stop(store):
     assert closed(t, "global", "2020-02-02").total == 3
 
 
+@pytest.mark.setups("embedded")
+def test_years_of_history_close_by_themselves(store):
+    store.t.submit_many([Result("a", day, day, finished_at=NOW - day * DAY) for day in range(40, 3000)])
+    store.now += timedelta(seconds=602)
+    until(lambda: not store.t._catalog.live("global").ledger.periods, seconds=30)
+    assert pairs(store.t.ranking(period="2020-02-02").top()) == [("a", (NOW.date() - date(2020, 2, 2)).days)]
+
+
 _KILLED_WHILE_CLOSING = """
 import os, pickle, sys
 from toprung.directory import Directory
@@ -152,7 +160,7 @@ t.periods("b").reissue("daily") if t.periods("b").get("daily").revision else t.p
 """
 
 
-@pytest.mark.setups("embedded", "redis")
+@pytest.mark.setups("embedded", "postgres", "redis")
 @pytest.mark.parametrize("step", ["asked", "storing", "stored", "published"])
 def test_a_kill_at_any_step_of_closing_or_reissuing_loses_nothing(store, receiver, step):
     t, right = store.t, []

@@ -44,6 +44,7 @@ class Admission:
                 if key in live.ledger.issues or (period is None and key != "all" and is_closed(live, key)):
                     self.late.setdefault((number, second), []).append(key)
                 elif period.is_backfill and period.touched_at + TOUCH_STEP < self._now if period else key != "all":
+                    calendar.span_of(live.board, key)  # a key that could not be read back must never be logged
                     periods[live.board.id][key] = None
         return (
             BoardsUsed(segments, {name: list(keys) for name, keys in periods.items()}, self._now)

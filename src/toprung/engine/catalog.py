@@ -4,7 +4,7 @@ import bisect
 import logging
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, nullcontext, suppress
 from time import monotonic
 from typing import NoReturn, TypeVar
@@ -16,7 +16,7 @@ from toprung.log.records import Event, RefillAsked
 from toprung.model.errors import Conflict, Invalid, NotFound, ToprungError, Unavailable, shown
 
 T = TypeVar("T")
-Rankings = tuple[int, str | None]  # a shelf, or one period on it
+Rankings = tuple[int, Collection[str] | None]  # a shelf, or some periods on it
 
 
 class Refill:
@@ -133,8 +133,8 @@ class Catalog:
             unreachable = self._change(position, event)
             self.position = self.last_event = position
             self.version += 1
-        for shelf, period in unreachable:
-            self._discard(shelf, period)
+        for shelf, periods in unreachable:
+            self._discard(shelf, periods)
         if self.issuing:
             self.on_issue()
 
@@ -210,8 +210,9 @@ class Catalog:
                 self.finals_version += 1  # first, for readers who take no lock
                 for board_id, keys in periods.items():
                     live = self.boards[board_id]
-                    unreachable += [(live.shelf, key) for key in keys if live.ledger.periods.pop(key, None)]
-                    live.ledger.issues = {key: issue for key, issue in live.ledger.issues.items() if key not in keys}
+                    unreachable.append((live.shelf, {key for key in keys if live.ledger.periods.pop(key, None)}))
+                    for key in keys:
+                        del live.ledger.issues[key]
                     if not live.ledger.issues:
                         self.issuing.discard(live.number)
         return unreachable
@@ -228,5 +229,5 @@ class Catalog:
         """Those in force, then those being refilled."""
         return [*self.boards.values(), *(refill.live for refill in self.refills.values())]
 
-    def _discard(self, shelf: int, period: str | None) -> None:
+    def _discard(self, shelf: int, periods: Collection[str] | None) -> None:
         pass

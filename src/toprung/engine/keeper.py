@@ -27,6 +27,7 @@ class Keeper:
 
     def close(self) -> None:
         self._is_open = False
+        self._log.interrupt()
         self._thread.join()
 
     def _work(self) -> None:

@@ -24,6 +24,7 @@ class OpenPeriod(Struct, array_like=True, gc=False):
     opened_at: int
     touched_at: int
     is_backfill: bool = False  # it first appeared after it was due to close
+    due_at: float = math.inf  # never again, once it is frozen
 
 
 class Issue(Struct, array_like=True, gc=False):
@@ -61,7 +62,7 @@ class LiveBoard:
 
     def configure(self, board: Board) -> None:
         self.board, self.rule = board, Rule.of(board)
-        self.reschedule()
+        self._schedule(self.ledger.periods)
 
     @property
     def is_busy(self) -> bool:
@@ -85,9 +86,10 @@ class LiveBoard:
 
     def open(self, keys: Iterable[str], position: int, now: int) -> None:
         """Open periods, or note that they still get results."""
-        for key in keys:
-            self.ledger.periods.setdefault(key, OpenPeriod(position, now, now)).touched_at = now
-        self.reschedule()
+        periods = {key: self.ledger.periods.setdefault(key, OpenPeriod(position, now, now)) for key in keys}
+        for period in periods.values():
+            period.touched_at = now
+        self._schedule(periods)
 
     def is_fed(self, key: str) -> bool:
         return key == "all" or (key in self.ledger.periods and key not in self.ledger.issues)
@@ -101,20 +103,22 @@ class LiveBoard:
         return math.inf if grace is None else calendar.span_of(self.board, key)[1] + grace * SECOND
 
     def closes_at(self, key: str) -> float:
-        if (period := self.ledger.periods.get(key)) and period.is_backfill:
-            return period.touched_at + TOUCH_STEP + (self.board.grace_seconds or 0) * SECOND
-        return self._grace_end(key)
+        return self.ledger.periods[key].due_at if key in self.ledger.periods else self._grace_end(key)
 
-    def reschedule(self) -> None:
-        for key, period in self.ledger.periods.items():
-            period.is_backfill = period.opened_at > self._grace_end(key)
-        self.due_at = min(map(self.closes_at, filter(self.is_fed, self.ledger.periods)), default=math.inf)
+    def _schedule(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            period, due_at = self.ledger.periods[key], self._grace_end(key)
+            period.is_backfill = period.opened_at > due_at
+            if period.is_backfill:
+                due_at = period.touched_at + TOUCH_STEP + (self.board.grace_seconds or 0) * SECOND
+            period.due_at = math.inf if key in self.ledger.issues else due_at
+        self.due_at = min((period.due_at for period in self.ledger.periods.values()), default=math.inf)
 
-    def close(self, keys: Iterable[str], position: int, now: int, by_admin: bool) -> None:
+    def close(self, keys: list[str], position: int, now: int, by_admin: bool) -> None:
         for key in keys:
             is_history = self.ledger.periods.setdefault(key, OpenPeriod(position, now, now)).is_backfill
             self.ledger.issues[key] = Issue(1, position, now, self.board, by_admin or not is_history)
-        self.reschedule()
+        self._schedule(keys)
 
     def take_over(self, old: "LiveBoard", keys: Iterable[str], now: int) -> None:
         """After a refill. A season may have new bounds, so any of the board's results may feed it."""
@@ -123,7 +127,7 @@ class LiveBoard:
         self.ledger.periods = {
             key: replace(it, first=it.first if key[0].isdigit() else self.number) for key, it in known.items()
         }
-        self.reschedule()
+        self._schedule(self.ledger.periods)
 
     # Rankings
 

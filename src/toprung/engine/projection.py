@@ -3,10 +3,10 @@
 One thread at a time changes it. Readers of a memory index hold `lock`, and always see a prefix of the log.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -125,8 +125,8 @@ class Projection(Catalog, Generic[W]):
             super()._apply(position, event)
         self.work += 10 * _ROW_WORK
 
-    def _discard(self, shelf: int, period: str | None) -> None:
-        self.index.discard(shelf, period)
+    def _discard(self, shelf: int, periods: Collection[str] | None) -> None:
+        self.index.discard(shelf, periods)
 
     # Counting that is out of the log's order
 
@@ -148,7 +148,8 @@ class Projection(Catalog, Generic[W]):
     def _count_bases(self, live: LiveBoard) -> None:
         """Each is counted as one result; a total that has moved and come back to 0, as two."""
         for page in bases.of_board(self.log.sql, live.number) if "all" in live.board.periods else ():
-            own = [it for it in page if not it.segment or it.segment.partition(":")[0] in live.board.segments]
+            ours = compress(page, self.log.has_players([it.player for it in page]))
+            own = [it for it in ours if not it.segment or it.segment.partition(":")[0] in live.board.segments]
             rows = [(it, score) for it in own for score in ([1, -1] if it.moved and not it.score else [it.score])]
             live.use(it.segment for it in own if it.segment)
             players, segments = [it.player for it, _ in rows], [it.segment or None for it, _ in rows]

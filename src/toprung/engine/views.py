@@ -1,6 +1,7 @@
 """Finds the `Order` that a read means: live, final, or among a few players."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 from msgspec import Struct
@@ -70,7 +71,9 @@ class Views:
         live = self._catalog.boards.get(board_id)
         if live is None or period is None or period in live.board.periods:
             return revision is not None
-        return revision is not None or calendar.key_of(live.board, period, self._clock()) not in live.ledger.periods
+        with suppress(Invalid):  # the read refuses it, once it is known that the caller may see the board
+            return revision is not None or calendar.key_of(live.board, period, self._clock()) not in live.ledger.periods
+        return False
 
 
 def _check_segment(board: Board, segment: str) -> None:

@@ -5,7 +5,7 @@ along but takes no part in the order. A place is a key's distance from the front
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Annotated, Protocol, TypeVar
 
@@ -129,5 +129,5 @@ class WritableIndex(Protocol):
     def clear(self, shelf: int, position: int) -> None:
         """Empty a shelf that is about to be filled, in every part that is not past this position."""
 
-    def discard(self, shelf: int, period: str | None) -> None:
-        """Free a shelf, or one period on it, that the boards no longer name."""
+    def discard(self, shelf: int, periods: Collection[str] | None) -> None:
+        """Free a shelf, or some periods on it, that the boards no longer name."""

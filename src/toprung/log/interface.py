@@ -130,6 +130,9 @@ class Log(Protocol):
     def wait(self, seconds: float, *, for_own: bool) -> bool:
         """Wait for news from another node, or with `for_own`, from any; and say whether there was some."""
 
+    def interrupt(self) -> None:
+        """End a wait that would last longer than it was asked to."""
+
     def holds(self, mark: Mark) -> bool:
         """Whether it has that entry, or may have trimmed it."""
 
@@ -140,6 +143,9 @@ class Log(Protocol):
 
     def counted(self, start: int, stop: int, board: int | None = None, during: Span = ALWAYS) -> Batch:
         """The results from one position up to another that count, on one board or on all, and finished in a span."""
+
+    def has_players(self, player_ids: Sequence[str]) -> Sequence[bool]:
+        """Whether each one's results are among those that it gives; a view of one shard has only some."""
 
     def events(self, after: int, until: int) -> Iterator[tuple[int, Event]]: ...
 

@@ -15,7 +15,7 @@ from toprung.model.periods import KINDS, Span
 from toprung.model.times import EARLIEST, LATEST, SECOND, from_micros, to_micros
 
 _NAME = re.compile(r"[a-z][a-z0-9_-]{0,63}")
-_START = re.compile(r"([1-8]\d{3}-\d\d-\d\dT\d\d:\d\d)(b?)", re.ASCII)
+_START = re.compile(r"((?:0[1-9]|[1-8]\d)\d\d-\d\d-\d\dT\d\d:\d\d)(b?)", re.ASCII)
 _MINUTE = 60 * SECOND
 
 

@@ -35,7 +35,7 @@ class Closer:
         boards = list(self._catalog.boards.items())
         due = [(name, live) for name, live in boards if live.due_at <= until and name not in self._catalog.refills]
         periods = {
-            name: [key for key in list(live.ledger.periods) if live.is_fed(key) and live.closes_at(key) <= until]
+            name: [key for key in list(live.ledger.periods) if live.closes_at(key) <= until]
             for name, live in due[:_MOST_BOARDS]
         }
         return PeriodsClosed(periods, self._clock(), by_admin=False) if periods else None

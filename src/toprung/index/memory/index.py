@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -126,10 +126,12 @@ class MemoryIndex:
     def clear(self, shelf: int, position: int) -> None:
         self.discard(shelf, None)
 
-    def discard(self, shelf: int, period: str | None) -> None:
+    def discard(self, shelf: int, periods: Collection[str] | None) -> None:
         with self.lock:
             orders = self.shelves.pop(shelf, _NO_ORDERS)
-            if kept := {name: order for name, order in orders.items() if period not in (None, name[0])}:
+            if kept := {
+                name: order for name, order in orders.items() if periods is not None and name[0] not in periods
+            }:
                 self.shelves[shelf] = kept
         for name in orders.keys() - kept.keys():
             self.drop(orders[name].number)

@@ -145,4 +145,4 @@ class _Script:
 def _prefix(owner: str, shard: int, count: int) -> bytes:
     """Pick the hash tag so that the shards lie evenly over a cluster's slots, and so over its masters."""
     tags = (f"{owner}:{shard}:{n}".encode() for n in itertools.count())
-    return b"toprung:{%s}:" % next(tag for tag in tags if key_slot(tag) * count // REDIS_CLUSTER_HASH_SLOTS == shard)
+    return b"toprung1:{%s}:" % next(tag for tag in tags if key_slot(tag) * count // REDIS_CLUSTER_HASH_SLOTS == shard)

@@ -7,7 +7,7 @@ what the shards then hold.
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
 from itertools import islice
 from typing import cast
@@ -168,8 +168,9 @@ class RedisWriter:
             if reached <= position:
                 self._drop(shard, members.prefix(shelf, None))
 
-    def discard(self, shelf: int, period: str | None) -> None:
-        self._discarded.append((time.monotonic() + self._linger, members.prefix(shelf, period)))
+    def discard(self, shelf: int, periods: Collection[str] | None) -> None:
+        for period in [None] if periods is None else list[str | None](periods):
+            self._discarded.append((time.monotonic() + self._linger, members.prefix(shelf, period)))
 
     def keep_only(self, is_wanted: Callable[[int, str], bool]) -> None:
         """Discard the periods, by shelf and key, that an earlier updater had no time to."""
@@ -177,7 +178,7 @@ class RedisWriter:
         self._discarded.clear()
         for shelf, period in {(shelf, name[0]) for shelf, name in stored}:
             if not is_wanted(shelf, period):
-                self.discard(shelf, period)
+                self.discard(shelf, [period])
 
     def tidy(self) -> None:
         """Drop some rankings whose time is up, and make sure that the shards are as they were left."""

@@ -26,7 +26,7 @@ from toprung.model import parse
 from toprung.model.errors import Unavailable
 from toprung.model.periods import Span
 from toprung.native.frames import FrameReader, FrameWriter
-from toprung.native.hashing import earlier_repeats
+from toprung.native.hashing import earlier_repeats, player_hashes
 from toprung.native.jit import Ints
 
 _HEAD = """
@@ -176,6 +176,9 @@ class PostgresLog:
             time.sleep(seconds)
         return False
 
+    def interrupt(self) -> None:
+        pass
+
     def lease(self, name: str) -> PostgresLease:
         return PostgresLease(self.sql, name)
 
@@ -192,6 +195,10 @@ class PostgresLog:
         view = copy.copy(self)
         view._share = shard, shards
         return view
+
+    def has_players(self, player_ids: Sequence[str]) -> list[bool]:
+        shard, shards = self._share
+        return [hashed % shards == shard for hashed in player_hashes(self.seed, player_ids).tolist()]
 
     def events(self, after: int, until: int) -> Iterator[tuple[int, Event]]:
         is_known = until <= self.mark.position

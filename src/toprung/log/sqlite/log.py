@@ -113,9 +113,13 @@ class SqliteLog:
         return nullcontext()
 
     def wait(self, seconds: float, *, for_own: bool) -> bool:
-        has_news = self._news.wait(seconds)
+        """No other node writes, so there is no need to poll often."""
+        has_news = self._news.wait(max(seconds, 1))
         self._news.clear()
         return has_news
+
+    def interrupt(self) -> None:
+        self._news.set()
 
     def append(self, rows: Sequence[Row], seen: int) -> Appended:
         self._check_seen(seen)
@@ -196,6 +200,9 @@ class SqliteLog:
     def counted(self, start: int, stop: int, board: int | None = None, during: Span = ALWAYS) -> Batch:
         positions, boards, players, scores, times, *rest = self.database.columns(_COUNTED, start, stop, board, *during)
         return Batch(ints(positions), boards, ints(players), ints(scores), ints(times), *rest)
+
+    def has_players(self, player_ids: Sequence[str]) -> list[bool]:
+        return [True] * len(player_ids)
 
     def events(self, after: int, until: int) -> Iterator[tuple[int, Event]]:
         return events_in(self.database, after, min(until, self._last_event))
