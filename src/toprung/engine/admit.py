@@ -52,15 +52,18 @@ class Admission:
             else None
         )
 
-    def admit_all(self, submission: Submission) -> list[Row | ToprungError]:
-        results, allowed = submission.results, submission.allowed
-        are_checked = len(results) > 8 and _have_plain_ids(results)
+    def admit_all(self, submissions: list[Submission]) -> list[Row | ToprungError]:
+        """A row or a refusal for each result of each submission, in one list."""
+        results = [result for submission in submissions for result in submission.results]
+        are_checked, admit = len(results) > 4 and _have_plain_ids(results), self._admit
         admitted: list[Row | ToprungError] = []
-        for result in results:
-            try:
-                admitted.append(self._admit(result, allowed, are_checked) if isinstance(result, Result) else result)
-            except ToprungError as error:
-                admitted.append(error.with_traceback(None))
+        for submission in submissions:
+            allowed = submission.allowed
+            for result in submission.results:
+                try:
+                    admitted.append(admit(result, allowed, are_checked) if isinstance(result, Result) else result)
+                except ToprungError as error:
+                    admitted.append(error.with_traceback(None))
         return admitted
 
     def _admit(self, result: Result, allowed: Container[str] | None, ids_are_checked: bool) -> Row:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import accumulate, pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec import structs
@@ -24,14 +26,16 @@ Answers = list[list[Verdict]]
 _Places = dict[Name, tuple[int, int] | None]  # a player's rank and major in some rankings
 
 _UNCOUNTED = Outcome("accepted", "the result is stored but not counted: it would overflow the player's total", OVERFLOW)
+_WAITS, _REPORTS = attrgetter("wait"), attrgetter("report")
 _WORTH_HANDING_OVER = 200  # results
 
 
 class _Commit(NamedTuple):
-    admitted: list[list[Row | ToprungError]]  # for each submission
+    admitted: list[Row | ToprungError]
+    starts: list[int]  # of each submission among those, and then their end
     rows: list[Row]
     admission: Admission
-    reported: dict[int, Row]  # by the submission's index
+    reported: dict[int, Row]  # by their index among the admitted
     before: list[_Places]  # for each of those
     appended: Appended
 
@@ -43,7 +47,7 @@ class Recorder:
 
     def record(self, submissions: list[Submission]) -> Sequence[list[Verdict] | Exception] | Callable[[], Answers]:
         """The writer's handler for results."""
-        is_reported = any(submission.report for submission in submissions)
+        is_reported = any(map(_REPORTS, submissions))
         if not is_reported and sum(len(submission.results) for submission in submissions) >= _WORTH_HANDING_OVER:
             return self._commit(submissions)
         self._settle()
@@ -58,33 +62,34 @@ class Recorder:
     def _commit(self, submissions: list[Submission]) -> Callable[[], Answers]:
         """Admit and log results, and return what is left to do."""
         commit = self._catalog.decide(partial(self._try_commit, submissions), self._settle)
-        return partial(self._answer, commit, any(submission.wait for submission in submissions))
+        return partial(self._answer, commit, any(map(_WAITS, submissions)))
 
     def _try_commit(self, submissions: list[Submission]) -> _Commit:
         catalog, now = self._catalog, self._clock()
         seen, admission = catalog.last_event, Admission(catalog.live, now, catalog.log.mark.stamp)
-        admitted = [admission.admit_all(submission) for submission in submissions]
-        rows = [row for found in admitted for row in found if isinstance(row, Row)]
-        reported = {i: row for i, it in enumerate(submissions) if it.report and isinstance(row := admitted[i][0], Row)}
+        admitted, starts = admission.admit_all(submissions), [0, *accumulate([len(it.results) for it in submissions])]
+        rows = [row for row in admitted if isinstance(row, Row)]
+        asking = [start for start, submission in zip(starts, submissions, strict=False) if submission.report]
+        reported = {i: row for i in asking if isinstance(row := admitted[i], Row)}
         before = self._places(list(reported.values()), admission.boards) if reported else []
         if uses := admission.first_uses(rows, self._is_closed):
             self._settle()
             seen = catalog.record(uses, now, seen)
-        return _Commit(admitted, rows, admission, reported, before, catalog.log.append(rows, seen))
+        return _Commit(admitted, starts, rows, admission, reported, before, catalog.log.append(rows, seen))
 
     def _answer(self, commit: _Commit, wait: bool) -> Answers:
-        admitted, rows, admission, reported, before, appended = commit
+        admitted, starts, rows, admission, reported, before, appended = commit
         repeats, boards, unusual = appended.repeats, admission.boards, _late(rows, admission)
         unusual |= {id(rows[i]): _repeated(boards[rows[i].board], rows[i], score) for i, score in repeats.items()}
         if rows and (uncounted := self._node.take(appended, wait)):
             new = [row for i, row in enumerate(rows) if i not in repeats]
             unusual |= {id(new[position - appended.after - 1]): _UNCOUNTED for position in uncounted}
-        answers = [[unusual.get(id(row), ACCEPTED) if isinstance(row, Row) else row for row in it] for it in admitted]
+        answers = [unusual.get(id(row), ACCEPTED) if isinstance(row, Row) else row for row in admitted]
         after = self._places(list(reported.values()), boards) if reported else []
         for (i, row), old, new_places in zip(reported.items(), before, after, strict=True):
-            if isinstance(outcome := answers[i][0], Outcome):
-                answers[i][0] = _reported(outcome, boards[row.board], old, new_places)
-        return answers
+            if isinstance(outcome := answers[i], Outcome):
+                answers[i] = _reported(outcome, boards[row.board], old, new_places)
+        return [answers[start:stop] for start, stop in pairwise(starts)]
 
     def _places(self, rows: list[Row], boards: dict[int, LiveBoard]) -> list[_Places]:
         """Where each row's player stands in the rankings that it feeds."""

@@ -22,7 +22,10 @@ def rank_at(board: Board, order: Order, place: int, major: int) -> int:
 
 def standing_in(live: LiveBoard, period: str, order: Order, player: str, around: int) -> Standing:
     board = live.board
-    place, major, minor, rows = order.around(player, around) if around else (*order.find(player), None)
+    if around:
+        place, major, minor, rows = order.around(player, around)
+    else:
+        (place, major, minor), rows = order.find(player), None
     total = len(order)
     if place == UNPLACED:
         return Standing(board.id, period, total, player, None, None, None, None, True, [])

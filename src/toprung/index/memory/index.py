@@ -82,6 +82,7 @@ class MemoryIndex:
         self._head["used"] = -heap.Heap.dtype.itemsize // CACHE_LINE * -CACHE_LINE
         self._head["roster"], self._head["trees"] = roster.address, self.trees_address
         self._head["node_room"], self._head["page_bits"] = node_room, page_bits
+        self._used = self._heap[: heap.Heap.dtype.itemsize].view(heap.Heap.dtype)["used"].data
         self.totals = self._trees["total"].data
         self.rankings = 0
         self.shelves: dict[int, dict[Name, MemoryOrder]] = {}
@@ -164,7 +165,7 @@ class MemoryIndex:
             self._journal.append(cells.tobytes())
 
     def _check_room(self) -> None:
-        if self._head["used"] > len(self._heap) * 0.95:
+        if self._used[0] > len(self._heap) * 0.95:
             raise MemoryError("the index has filled this machine's memory")
 
     # A checkpoint scans the rankings in short steps while they change, and a journal keeps every key set meanwhile.
