@@ -210,6 +210,15 @@ def test_a_rebuild_changes_the_shard_count_under_load_and_leaves_nothing_behind(
     until(lambda: own_redis.client.dbsize() == 7 * 4, seconds=10)  # a state, a list, and one ranking's two keys
 
 
+def test_a_rebuilt_index_takes_over_only_when_it_is_as_far_as_the_live_one(sharded):
+    generations = sharded.reopen(updater=False)._node._generations
+    (live,), new = generations.all(), generations.begin(2)
+    for position, states in (live.position - 1, ["live", "building"]), (live.position, ["retired", "live"]):
+        generations.publish(new, position)
+        generations.switch_to(new)
+        assert [generation.state for generation in generations.all()] == states
+
+
 @pytest.mark.parametrize("damage", ["missing", "extra", "score"])
 def test_verify_finds_what_rebuild_mends(sharded, own_redis, damage):
     t, client = sharded.t, own_redis.client

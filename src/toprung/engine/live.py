@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from toprung.engine.fold import Rule
 from toprung.index.interface import Name
-from toprung.log.records import Row, Stored
+from toprung.log.records import Batch, Row, Stored
 from toprung.model import calendar, limits
 from toprung.model.boards import Board
 from toprung.model.errors import Invalid
@@ -75,6 +75,9 @@ class LiveBoard:
         self.ledger.has_results = True
         for segment in segments:
             self.ledger.segments.setdefault(segment.partition(":")[0], set()).add(segment)
+
+    def use_segments_of(self, batch: Batch) -> None:
+        self.use(segment for attributes in set(batch.attributes) for segment in self.segments_of(attributes))
 
     def used(self) -> list[str]:
         return sorted(segment for segments in list(self.ledger.segments.values()) for segment in segments.copy())

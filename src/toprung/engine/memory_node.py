@@ -4,6 +4,7 @@ import threading
 from functools import partial
 from time import monotonic
 
+from toprung.engine import refills
 from toprung.engine.checkpoint import Checkpointer
 from toprung.engine.listed import EMPTY
 from toprung.engine.node import Freshness
@@ -55,7 +56,7 @@ class MemoryNode:
             projection.fresh_until = self._freshness.until
         if until > projection.position:
             return True
-        return bool(projection.refills) and self._writer.call(partial(projection.advance_refills, self._options.clock))
+        return bool(projection.refills) and self._writer.call(partial(refills.advance, projection, self._options.clock))
 
     def checkpoint(self) -> None:
         self._checkpointer.write()

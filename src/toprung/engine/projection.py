@@ -5,21 +5,20 @@ One thread at a time changes it. Readers of a memory index hold `lock`, and alwa
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from itertools import compress, pairwise
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from toprung.engine.catalog import Catalog, Refill
+from toprung.engine import refills
+from toprung.engine.catalog import Catalog
 from toprung.engine.fold import Folded, fold, plan_for
-from toprung.engine.live import LiveBoard, check_segment_count
+from toprung.engine.live import LiveBoard
 from toprung.index.interface import Name, WritableIndex
-from toprung.log import bases, finals, flags
+from toprung.log import bases, flags
 from toprung.log.interface import READ_STEP, Appended, Log, Lost
-from toprung.log.records import Batch, BoardsUsed, Event, RefillDone, RefillRefused, ints
-from toprung.model import calendar
-from toprung.model.errors import Conflict, Invalid, Unavailable
+from toprung.log.records import Batch, BoardsUsed, Event, RefillDone
+from toprung.model.errors import Unavailable
 from toprung.model.times import SECOND
 from toprung.native.jit import Ints
 
@@ -51,10 +50,13 @@ class Projection(Catalog, Generic[W]):
         self.position = max(self.position, min(until, self.index.start))
         while self.position < until:
             last = min(self.position + READ_STEP, until)
-            batch = self.log.counted(self.position + 1, last + 1)
-            self._check_trims()
-            self._count(batch)
+            self._count(self.read(self.position + 1, last + 1))
             self.position = last
+
+    def read(self, start: int, stop: int, board: int | None = None) -> Batch:
+        batch = self.log.counted(start, stop, board)
+        self._check_trims()
+        return batch
 
     def _check_trims(self) -> None:
         """After each read. Results that are trimmed while they lie ahead are in base standings that we have passed."""
@@ -95,13 +97,12 @@ class Projection(Catalog, Generic[W]):
             for timeless, time in zip(batch.timeless, batch.times.tolist(), strict=True)
         ]
         kinds = list(zip(batch.boards, seconds, batch.attributes, strict=True))
-        plans = {
-            kind: self._plan(boards[kind[0]], feeds(boards[kind[0]], kind[1], kind[2])) for kind in dict.fromkeys(kinds)
-        }
+        plans = {kind: self._plan(boards[kind[0]], feeds, *kind[1:]) for kind in dict.fromkeys(kinds)}
         plan, players = b"".join(map(plans.__getitem__, kinds)), self.index.numbers(batch.players)
         return fold(plan, players, batch.scores, batch.times, self.index.look_up)
 
-    def _plan(self, live: LiveBoard, names: list[Name]) -> bytes:
+    def _plan(self, live: LiveBoard, feeds: _Feeds, second: int | None, attributes: str | None) -> bytes:
+        names = feeds(live, second, attributes)
         return plan_for(live.rule, [self.index.number(live.shelf, name) for name in names])
 
     def _put(self, folded: Folded, position: int) -> None:
@@ -116,8 +117,7 @@ class Projection(Catalog, Generic[W]):
     def _apply(self, position: int, event: Event) -> None:
         with self._all_or_stop():
             if isinstance(event, RefillDone) and position > self.index.start:
-                while not self._fill(self.refills[event.id]):
-                    pass
+                refills.finish(self, self.refills[event.id])
             if isinstance(event, BoardsUsed) and self.index.start < position < self.trims.position:
                 for live in map(self.boards.__getitem__, event.segments):
                     if not live.ledger.has_results:
@@ -133,86 +133,24 @@ class Projection(Catalog, Generic[W]):
     def count_aside(self, batch: Batch, live: LiveBoard, feeds: _Feeds = LiveBoard.fed_by) -> bool:
         """Count earlier results for one board, and say whether they all fit."""
         fits = True
-        for part in self._steps(batch, np.full_like(batch.positions, self.position + 1)):
-            self._put(folded := self._fold(part, {live.number: live}, feeds), self.position)
-            fits &= not folded.overflows
+        with self._all_or_stop():
+            for part in self._steps(batch, np.full_like(batch.positions, self.position + 1)):
+                self._put(folded := self._fold(part, {live.number: live}, feeds), self.position)
+                fits &= not folded.overflows
         return fits
 
     def _count_first_bases(self, live: LiveBoard) -> None:
         """They stand where the board's first result did. Were this cut short, a second try would count some twice."""
         try:
-            self._count_bases(live)
+            self.count_bases(live)
         except Unavailable as error:
             raise Lost(str(error)) from error
 
-    def _count_bases(self, live: LiveBoard) -> None:
-        """Each is counted as one result; a total that has moved and come back to 0, as two."""
+    def count_bases(self, live: LiveBoard) -> None:
+        """Count what the board's trimmed results came to."""
         for page in bases.of_board(self.log.sql, live.number) if "all" in live.board.periods else ():
             ours = compress(page, self.log.has_players([it.player for it in page]))
             own = [it for it in ours if not it.segment or it.segment.partition(":")[0] in live.board.segments]
-            rows = [(it, score) for it in own for score in ([1, -1] if it.moved and not it.score else [it.score])]
             live.use(it.segment for it in own if it.segment)
-            players, segments = [it.player for it, _ in rows], [it.segment or None for it, _ in rows]
-            scores, times, count = (
-                ints([score for _, score in rows]),
-                ints([it.achieved_at for it, _ in rows]),
-                len(rows),
-            )
-            batch = Batch(
-                np.zeros_like(scores), [live.number] * count, players, scores, times, [True] * count, segments
-            )
-            self.count_aside(batch, live, lambda live, second, segment: [("all", segment)])
+            self.count_aside(bases.as_results(own), live, lambda live, second, segment: [("all", segment)])
         self._check_trims()
-
-    # Refills
-
-    def advance_refills(self, clock: Callable[[], int] | None) -> bool:
-        """Take a step with each, and say if any has more to take. With a `clock`, log the outcome of those that end."""
-        is_busy = False
-        for refill in list(self.refills.values()):
-            with self._all_or_stop():
-                is_ready = self._is_pending(refill) and self._fill(refill)
-            if is_ready and clock:
-                self.decide_alone(partial(self._conclude, refill, clock))
-            is_busy |= not is_ready
-        return is_busy
-
-    def _is_pending(self, refill: Refill) -> bool:
-        return self.refills.get(refill.live.board.id) is refill
-
-    def _fill(self, refill: Refill) -> bool:
-        """Take one step, and say whether it has counted all that the projection has, or else cannot."""
-        live = refill.live
-        if refill.next is None:
-            self.index.clear(live.shelf, self.position)
-            self._count_bases(live)
-            refill.closed, refill.next = finals.closed_before(self.log.sql, live.number, live.shelf), live.number + 1
-        if refill.refusal or refill.next > self.position:
-            return True
-        stop = min(refill.next + READ_STEP, self.position + 1)
-        batch = self.log.counted(refill.next, stop, live.number)
-        self._check_trims()
-        times = zip(batch.times.tolist(), batch.timeless, strict=True)
-        seconds = {time // SECOND for time, is_timeless in times if not is_timeless}
-        met = {key for second in seconds for key in calendar.keys_at(live.board, second)} - refill.closed
-        live.open([key for key in met if not live.is_fed(key) and not live.is_lost(key)], 0, 0)
-        try:
-            live.use(segment for attributes in set(batch.attributes) for segment in live.segments_of(attributes))
-            for attribute, segments in live.ledger.segments.items():
-                check_segment_count(attribute, len(segments))
-            if not self.count_aside(batch, live):
-                raise Conflict("these settings would overflow a player's total in a new ranking")
-        except (Conflict, Invalid) as refusal:
-            refill.refusal = refusal
-        refill.next = stop
-        return bool(refill.refusal) or stop > self.position
-
-    def _conclude(self, refill: Refill, clock: Callable[[], int]) -> None:
-        if self._is_pending(refill):
-            with self._all_or_stop():
-                while not self._fill(refill):
-                    pass
-            board_id, refusal = refill.live.board.id, refill.refusal
-            done = RefillDone(board_id, refill.live.used(), sorted(refill.live.ledger.periods), clock())
-            outcome = RefillRefused(board_id, isinstance(refusal, Conflict), str(refusal)) if refusal else done
-            self.record(outcome, clock(), self.last_event)

@@ -7,6 +7,7 @@ that holds the lease. That only saves work: each duty is safe if two nodes do it
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from time import monotonic
 
 from toprung.engine.editor import Editor
 from toprung.engine.finals.archive import Archive
@@ -23,6 +24,7 @@ from toprung.trouble import Trouble
 
 _REST_SECONDS = 0.2
 _TIDY_EVERY = 600 * SECOND
+_TIDY_SHARE = 0.05  # of the time, at most
 
 
 class Steward:
@@ -30,17 +32,16 @@ class Steward:
         self._catalog, self._clock, log = node.catalog, options.clock, node.catalog.log
         self._lease = log.lease("steward") if may_lead else None
         self._is_open, self._leads = True, False
-        self._closer, self._issuer = (
-            Closer(node.catalog, editor, self._clock),
-            Issuer(node, editor, archive, options, self._check),
-        )
+        self._closer = Closer(node.catalog, editor, self._clock)
+        self._issuer = Issuer(node, editor, archive, options, self._check)
         self._retention = Retention(node, editor, self._clock)
         self._leaders, self._sender = Leaders(node, self._clock), Sender(log.sql, self._clock)
         self._tidying: Iterator[None] | None = None
-        self._tidied_at = -_TIDY_EVERY
+        self._tidied_at, self._tidying_took = -_TIDY_EVERY, 0.0
         self._stirs = threading.Event(), threading.Event()
         node.catalog.on_issue = self._stirs[1].set
-        duties = [[self._keep_lease, self._closer.work, self._announce], [self._issue, self._tidy]]
+        quick = {"hold the lease": self._keep_lease, "close periods": self._closer.work, "announce": self._announce}
+        duties = quick, {"store final standings": self._issue, "apply retention": self._tidy}
         self._threads = [
             threading.Thread(target=self._work, args=own, name="toprung-steward", daemon=True)
             for own in zip(duties, self._stirs, strict=True)
@@ -57,12 +58,12 @@ class Steward:
         if self._lease:
             self._lease.give_up()
 
-    def _work(self, duties: list[Callable[[], bool]], stir: threading.Event) -> None:
-        troubles = [Trouble("close periods or announce them") for _ in duties]
+    def _work(self, duties: dict[str, Callable[[], bool]], stir: threading.Event) -> None:
+        troubles = {duty: Trouble(name) for name, duty in duties.items()}
         while self._is_open and not self._catalog.stopped:
             stir.clear()
             is_busy = False
-            for duty, trouble in zip(duties, troubles, strict=True):
+            for duty, trouble in troubles.items():
                 try:
                     with suppress(Abandoned):
                         is_busy |= duty()
@@ -96,9 +97,10 @@ class Steward:
 
     def _tidy(self) -> bool:
         self._check()
-        if self._tidying is None and abs(self._clock() - self._tidied_at) >= _TIDY_EVERY:
-            self._tidying, self._tidied_at = self._retention.steps(), self._clock()
-        steps, self._tidying = self._tidying, None  # a pass that fails is left until the next
+        pause = max(_TIDY_EVERY, self._tidying_took * SECOND / _TIDY_SHARE)
+        if self._tidying is None and abs(self._clock() - self._tidied_at) >= pause:
+            self._tidying, self._tidied_at, self._tidying_took = self._retention.steps(), self._clock(), 0.0
+        steps, self._tidying, began = self._tidying, None, monotonic()  # a pass that fails is left until the next
         if steps and next(steps, StopIteration) is None:
-            self._tidying = steps
+            self._tidying, self._tidying_took = steps, self._tidying_took + monotonic() - began
         return self._tidying is not None

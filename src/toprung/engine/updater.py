@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from time import monotonic
 
+from toprung.engine import refills
 from toprung.engine.catalog import Catalog
 from toprung.engine.options import Options
 from toprung.engine.projection import Projection
@@ -116,7 +117,7 @@ class _Worker(threading.Thread):
                     index.keep_only(_wanted_by(projection))
                     is_swept = True
                 if projection.refills and head - projection.position < _STEP:
-                    is_busy |= projection.advance_refills(self._options.clock if generation.state == "live" else None)
+                    is_busy |= refills.advance(projection, self._options.clock if generation.state == "live" else None)
             if monotonic() > tidy_at:
                 index.tidy()
                 tidy_at = monotonic() + _TIDY_SECONDS

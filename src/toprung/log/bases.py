@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from toprung.log.interface import READ_STEP, Sql
+from toprung.log.records import Batch, ints
 
 _LOOK_UP_STEP = 256
 
@@ -40,6 +41,14 @@ def of_players(sql: Sql, board: int, player_ids: Sequence[str]) -> Iterator[Base
         padded = [*player_ids[start : start + _LOOK_UP_STEP], *[""] * _LOOK_UP_STEP][:_LOOK_UP_STEP]
         for row in sql.rows(f"SELECT * FROM toprung.bases WHERE board = $1 AND player IN ({marks})", board, *padded):
             yield Base(*row)
+
+
+def as_results(bases: Sequence[Base]) -> Batch:
+    """Timeless results that come to these, each with its segment for attributes. A total back at 0 takes two."""
+    pairs = [(base, score) for base in bases for score in ([1, -1] if base.moved and not base.score else [base.score])]
+    own, scores = [base for base, _ in pairs], ints([score for _, score in pairs])
+    boards, players, segments = [it.board for it in own], [it.player for it in own], [it.segment or None for it in own]
+    return Batch(scores * 0, boards, players, scores, ints([it.achieved_at for it in own]), [True] * len(own), segments)
 
 
 def take_step(transaction: Sql, seen: Trims, position: int, bases: Sequence[Base]) -> bool:

@@ -77,10 +77,8 @@ class Issuer:
         return True
 
     def _is_wanted(self, job: _Job) -> bool:
-        return (
-            self._catalog.by_number.get(job.live.number) is job.live
-            and job.live.ledger.issues.get(job.key) is job.issue
-        )
+        live, key, issue = job
+        return self._catalog.by_number.get(live.number) is live and live.ledger.issues.get(key) is issue
 
     def _issued(self, jobs: list[_Job]) -> PeriodsIssued | None:
         periods: dict[str, list[str]] = {}
@@ -96,14 +94,14 @@ class Issuer:
             first = previous.first if (previous.starts_at, previous.ends_at) == span else live.number
             counted, index = self._recount(job, first)
             try:
-                total = self._store_rankings(job, counted, lambda: index)
+                total = self._store_rankings(job, counted, index)
                 difference = changes.between(self._archive.order(previous), previous, index, (key, None), counted)
             finally:
                 index.shelves.clear()
             changed = parse.encode(difference).decode()
         else:
             first, changed = live.ledger.periods.get(key, OpenPeriod(0, 0, 0)).first, None
-            total = self._store_rankings(job, live, lambda: self._node.index)
+            total = self._store_rankings(job, live, self._node.index)
         settings = msgspec.json.encode(issue.board).decode()
         return Final(
             live.number, key, issue.revision, kind, *span, first, issue.position, issue.at, total, settings, changed
@@ -113,27 +111,27 @@ class Issuer:
         board, stop = job.issue.board, job.issue.position
         only_this = msgspec.structs.replace(board, periods=tuple(it for it in board.periods if it != "all"))
         live = LiveBoard(job.live.number, only_this, 0, Ledger(periods={job.key: OpenPeriod(first, 0, 0)}))
-        projection = Projection(self._log, self._node.scratch_index())
+        projection, span = Projection(self._log, self._node.scratch_index()), calendar.span_of(board, job.key)
         for start in range(first, stop, READ_STEP):
             self._check()
-            batch = self._log.counted(
-                start, min(start + READ_STEP, stop), live.number, calendar.span_of(board, job.key)
-            )
-            live.use(segment for attributes in set(batch.attributes) for segment in live.segments_of(attributes))
+            batch = self._log.counted(start, min(start + READ_STEP, stop), live.number, span)
+            live.use_segments_of(batch)
             projection.count_aside(batch, live)
         return live, projection.index
 
-    def _store_rankings(self, job: _Job, live: LiveBoard, index: Callable[[], Index]) -> int:
+    def _store_rankings(self, job: _Job, live: LiveBoard, index: Index) -> int:
         """Return the size of the whole ranking."""
         names = [(job.key, segment) for segment in (None, *live.used())]
 
         def size_of(name: tuple[str, str | None]) -> Callable[[], int]:
-            return lambda: 0 if (order := index().order(live.shelf, name, 0)) is None else len(order)
+            return lambda: 0 if (order := index.order(live.shelf, name, job.issue.position)) is None else len(order)
 
-        totals = index().together(list(map(size_of, names)))
+        totals = index.together(list(map(size_of, names)))
         self._check_wanted(job)
+        if job.issue.revision == 1 and index is not self._node.index:  # a rebuild has emptied it
+            raise Abandoned
         for name, total in zip(names, totals, strict=True):
-            pieces = self._checked(job, index().scan(live.shelf, name, self._options.scan_step // 8 + 1))
+            pieces = self._checked(job, index.scan(live.shelf, name, self._options.scan_step // 8 + 1))
             for number, data in blocks.encode(self._log.seed, total, pieces) if total else ():
                 self._blocks.append((live.number, job.key, job.issue.revision, name[1] or "", number, data))
                 self._bytes += len(data)

@@ -39,9 +39,12 @@ class Generations:
         self._database.rows(_PUBLISH, generation, position)
 
     def switch_to(self, generation: int) -> None:
+        """Unless the live one has got further: what has been readable must stay so."""
         with self._database.atomically() as transaction:
-            wanted = "SELECT id FROM toprung.generations WHERE id = $1 AND state = 'building' FOR UPDATE"
-            if transaction.rows(wanted, generation):
+            locked = "SELECT * FROM toprung.generations WHERE state <> 'retired' ORDER BY id FOR UPDATE"
+            both = [Generation(*row) for row in transaction.rows(locked)]
+            own = next((it for it in both if it.id == generation and it.state == "building"), None)
+            if own and own.position == max(it.position for it in both):
                 transaction.change("UPDATE toprung.generations SET state = 'retired' WHERE state = 'live'")
                 transaction.change("UPDATE toprung.generations SET state = 'live' WHERE id = $1", generation)
                 transaction.change("NOTIFY toprung")
