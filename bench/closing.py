@@ -19,9 +19,9 @@ def _reads(people):
     return itertools.cycle([("GET", path, None, 1) for path in paths])
 
 
-def measure(folder, people, seconds, report, *options):
+def measure(folder, people, seconds, report, *options, reads=2000):
     with Toprung(folder, *options) as server:
-        report.heading(f"Closing a day of {people.size:,} players, beside 2,000 reads/s of it")
+        report.heading(f"Closing a day of {people.size:,} players, beside {reads:,} reads/s of it")
         # A season, so that midnight cannot fall within the run.
         day = {"name": "day", "start": "2020-01-01T00:00:00Z", "end": "2999-01-01T00:00:00Z"}
         server.client.put(PATH, json={"periods": [], "seasons": [day]}).raise_for_status()
@@ -43,7 +43,7 @@ def measure(folder, people, seconds, report, *options):
                 return closing.done()
 
             least = memory(server, "Pss_Anon")
-            mixed.at_fixed_rates(server, people, [("reads with neighbours", _reads, 2000)], is_over, report)
+            mixed.at_fixed_rates(server, people, [("reads with neighbours", _reads, reads)], is_over, report)
         report.add(OURS, "time to close", closing.result(), "s")
         report.add(OURS, "memory added at the peak", (max(sizes) - least) / 1e6, "MB")
         assert server.client.post(f"{PATH}/ranks", json={"player_ids": sample}).json() == before

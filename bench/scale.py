@@ -42,7 +42,9 @@ def close_a_day(folder, people, seconds, report):
         for name, index in ("the memory index", []), ("Redis, 16 shards", ["--redis", redis.url]):
             report.heading(f"PostgreSQL with {name}")
             options = "--database", postgres.new_database(), *index
-            closing.measure(folder / f"closing-{len(index)}", people, seconds, report, *options)
+            closing.measure(
+                folder / f"closing-{len(index)}", people, seconds, report, *options, reads=400 if index else 2000
+            )
 
 
 def _load(node, postgres, people, report):

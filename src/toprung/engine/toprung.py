@@ -81,21 +81,18 @@ class Toprung:
         self._node.check_readable()
         bool(self._node.index.order(0, ("all", None), 0))  # asks every shard, if there are any
 
-    def blocks(self, leaderboard: str, period: str | None, revision: int | None, friends_of: str | None) -> bool:
-        """Whether a read waits for final standings or the friends service. If so, it had best have its own thread."""
-        if friends_of is not None and self.has_friends_service:
-            return True
-        return (period is not None or revision is not None) and self._views.is_in_database(
-            leaderboard, period, revision
-        )
+    def reads_finals(self, leaderboard: str, period: str | None, revision: int | None) -> bool:
+        """Whether a view is likely to be read from the database, not from the index."""
+        return self._views.is_in_database(leaderboard, period, revision)
 
     def gather(self, read: Callable[[], object], done: Callable[[Any], object]) -> None:
         """Run a read together with others, and call `done` with its answer or error."""
         self._parts.gatherer.submit(read, done)
 
-    def makes_round_trips(self, of_people: bool) -> bool:
-        """If so, a read had best go through `gather`. One `of_people` needs friends or a profile."""
-        return self.is_shared and (of_people or self._node.is_remote or self._names.any)
+    @property
+    def reads_remotely(self) -> bool:
+        """Whether even a read of an open ranking asks a server: for the ranks, or for names."""
+        return self._node.is_remote or (self.is_shared and self._names.any)
 
     # Results
 

@@ -1,6 +1,7 @@
 """From a request to its reply: route, authenticate, parse, handle, encode."""
 
 import logging
+from collections.abc import Awaitable, Callable
 from functools import partial
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, Protocol
@@ -64,10 +65,8 @@ class App:
                     arguments["body"] = route.decode(await self._bodies.read(source, length, route.body_limit))
                 if route.is_async:
                     answer = await route.handler(call, **arguments)
-                elif route.slow or _blocks(t, route, arguments):
-                    answer = await in_thread(partial(route.handler, call, **arguments))
-                elif t.is_shared and route.reads and t.makes_round_trips(_is_of_people(route, arguments)):
-                    answer = await later(partial(t.gather, partial(route.handler, call, **arguments)))
+                elif aside := _aside(t, route, arguments):
+                    answer = await aside(partial(route.handler, call, **arguments))
                 else:
                     answer = route.handler(call, **arguments)
             finally:
@@ -82,14 +81,18 @@ class App:
             return _problem(ToprungError("something went wrong inside Toprung; its output has the details"))
 
 
-def _blocks(t: "Toprung", route: Route, arguments: dict[str, Any]) -> bool:
-    if not isinstance(view := arguments.get("query"), reads.View):
-        return route.of_people and t.has_friends_service
-    return getattr(view, "metadata", False) or t.blocks(arguments["board"], view.period, view.revision, view.friends_of)
-
-
-def _is_of_people(route: Route, arguments: dict[str, Any]) -> bool:
-    return route.of_people or getattr(arguments.get("query"), "friends_of", None) is not None
+def _aside(t: "Toprung", route: Route, arguments: dict[str, Any]) -> Callable[[Any], Awaitable[Any]] | None:
+    """How to run a handler that would hold up other requests: on a thread, or gathered with those that also wait."""
+    of_people, of_finals = route.of_people, False
+    if isinstance(view := arguments.get("query"), reads.View):
+        of_people = view.friends_of is not None
+        if view.period is not None or view.revision is not None:
+            of_finals = t.reads_finals(arguments["board"], view.period, view.revision)
+    if route.slow or getattr(view, "metadata", False) or (of_people and t.has_friends_service):
+        return in_thread
+    if t.is_shared and route.reads and (of_people or of_finals or t.reads_remotely):
+        return lambda handler: later(partial(t.gather, handler))
+    return in_thread if of_finals else None
 
 
 def _length(headers: RequestHeaders) -> int | None:

@@ -9,9 +9,6 @@ from typing import NamedTuple
 
 from toprung.log.interface import Sql
 
-Address = tuple[int, str, int, str]  # a board's number, a period, a revision, and a segment or ""
-
-_AT = "board = $1 AND period = $2 AND revision = $3 AND segment = $4"
 _DELETE_STEP = 500
 
 
@@ -60,17 +57,6 @@ def newest(sql: Sql, board: int, kind: str | None, before: tuple[int, str], n: i
 
 def add_blocks(sql: Sql, blocks: Sequence[tuple[int, str, int, str, int, bytes]]) -> None:
     sql.change_each("INSERT INTO toprung.final_blocks VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING", blocks)
-
-
-def blocks(sql: Sql, address: Address, numbers: Sequence[int]) -> dict[int, bytes]:
-    count = 1 << (len(numbers) - 1).bit_length()  # so that few statements need preparing
-    marks = ", ".join(f"${i + 5}" for i in range(count))
-    padded = [*numbers, *[numbers[0]] * (count - len(numbers))]
-    return dict(
-        sql.rows(
-            f"SELECT number, data FROM toprung.final_blocks WHERE {_AT} AND number IN ({marks})", *address, *padded
-        )
-    )
 
 
 def forget(sql: Sql, board: int, period: str) -> None:

@@ -12,6 +12,7 @@ from toprung.model.periods import Span
 from toprung.native.frames import FrameReader, FrameWriter
 
 READ_STEP = 20_000  # positions
+Address = tuple[int, str, int, str]  # of a final ranking: a board's number, a period, a revision, and a segment or ""
 ALWAYS = -(2**63), 2**63 - 1
 
 
@@ -143,6 +144,9 @@ class Log(Protocol):
 
     def counted(self, start: int, stop: int, board: int | None = None, during: Span = ALWAYS) -> Batch:
         """The results from one position up to another that count, on one board or on all, and finished in a span."""
+
+    def final_blocks(self, address: Address, numbers: list[int]) -> Sequence[bytes | None]:
+        """See finals.py. Reads that wait together may be one query."""
 
     def has_players(self, player_ids: Sequence[str]) -> Sequence[bool]:
         """Whether each one's results are among those that it gives; a view of one shard has only some."""

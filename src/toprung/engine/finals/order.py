@@ -8,8 +8,7 @@ import numpy as np
 from toprung.engine.finals import blocks
 from toprung.engine.finals.blocks import ROWS, Block
 from toprung.index.interface import ABSENT, UNPLACED, Order, Rows
-from toprung.log import finals
-from toprung.log.interface import Log
+from toprung.log.interface import Address, Log
 from toprung.model.errors import NotFound
 from toprung.native.jit import Ints
 
@@ -20,12 +19,12 @@ _KEPT_BLOCKS = 1000
 class FinalOrder(Order):
     """Made for one query, and keeps the blocks that it has read."""
 
-    def __init__(self, log: Log, address: finals.Address, total: int | None = None) -> None:
+    def __init__(self, log: Log, address: Address, total: int | None = None) -> None:
         self._log, self._address = log, address
         self._blocks: dict[int, Block] = {}
         self._tie_starts: dict[int, int] = {}  # by major, for those that have been met
         if total is None:  # a segment that nobody played in has no blocks
-            total = int.from_bytes(finals.blocks(log.sql, address, [blocks.HEADER]).get(blocks.HEADER, b""), "little")
+            total = int.from_bytes(log.final_blocks(address, [blocks.HEADER])[0] or b"", "little")
         self._total = total
 
     def __len__(self) -> int:
@@ -34,9 +33,11 @@ class FinalOrder(Order):
     def _fetch(self, numbers: Iterable[int]) -> dict[int, bytes]:
         wanted, found = list(set(numbers)), dict[int, bytes]()
         for start in range(0, len(wanted), _FETCH_STEP):
-            found |= finals.blocks(self._log.sql, self._address, wanted[start : start + _FETCH_STEP])
-        if len(found) < len(wanted):
-            raise NotFound(f"the period {self._address[1]} is no longer kept")
+            some = wanted[start : start + _FETCH_STEP]
+            for number, data in zip(some, self._log.final_blocks(self._address, some), strict=True):
+                if data is None:
+                    raise NotFound(f"the period {self._address[1]} is no longer kept")
+                found[number] = data
         return found
 
     def _load(self, numbers: Sequence[int]) -> list[Block]:

@@ -14,7 +14,21 @@ import psycopg
 from msgspec.structs import astuple
 
 from toprung.directory import new_secret
-from toprung.log.interface import ALWAYS, Appended, Checkpoints, Cut, Head, History, Lost, People, Sql, Stale, events_in
+from toprung.gather import Source
+from toprung.log.interface import (
+    ALWAYS,
+    Address,
+    Appended,
+    Checkpoints,
+    Cut,
+    Head,
+    History,
+    Lost,
+    People,
+    Sql,
+    Stale,
+    events_in,
+)
 from toprung.log.postgres.checkpoints import CheckpointRows
 from toprung.log.postgres.database import Connection, Database, reported
 from toprung.log.postgres.history import PostgresHistory
@@ -44,6 +58,13 @@ _COUNTED = f"""
         ORDER BY position
     ) AS found ({", ".join(Batch._fields)})
 """
+_BLOCKS = r"""
+    SELECT (
+        SELECT data FROM toprung.final_blocks AS b WHERE (b.board, b.period, b.revision, b.segment, b.number)
+        = (wanted.board, wanted.period, wanted.revision, coalesce(wanted.segment, ''), wanted.number)
+    ) FROM unnest($1::bigint[], string_to_array($2, E'\n'), $3::bigint[], string_to_array($4, E'\n'), $5::bigint[])
+    AS wanted (board, period, revision, segment, number)
+"""
 _APPEND_RESULTS = f"SELECT * FROM toprung.append_results({', '.join(f'${i}' for i in range(1, 15))})"
 _APPEND_EVENT = "SELECT * FROM toprung.append_event($1, $2, $3, $4, $5)"
 _LOST = "the database has lost entries that this node had read, as after a failover to a lagging replica"
@@ -59,6 +80,7 @@ class PostgresLog:
         self.people: People = PostgresPeople(database)
         self.history: History = PostgresHistory(database)
         self.checkpoints: Checkpoints = CheckpointRows(database, lambda: self.mark.position)
+        self._blocks = Source(self._fetch_blocks)
         self._last_event = 0  # as of the mark
         self._share = 0, 1
         self._marking, self._writing = threading.Lock(), threading.RLock()
@@ -195,6 +217,14 @@ class PostgresLog:
         view = copy.copy(self)
         view._share = shard, shards
         return view
+
+    def final_blocks(self, address: Address, numbers: list[int]) -> Sequence[bytes | None]:
+        return self._blocks.ask([(*address, number) for number in numbers])
+
+    def _fetch_blocks(self, wanted: list[tuple[int, str, int, str, int]]) -> list[bytes | None]:
+        boards, periods, revisions, segments, numbers = zip(*wanted, strict=True)
+        columns = _array(boards), "\n".join(periods), _array(revisions), "\n".join(segments), _array(numbers)
+        return [data for (data,) in self.sql.rows(_BLOCKS, *columns)]
 
     def has_players(self, player_ids: Sequence[str]) -> list[bool]:
         shard, shards = self._share

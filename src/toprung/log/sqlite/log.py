@@ -18,6 +18,7 @@ from toprung.log import bases
 from toprung.log.interface import (
     ALWAYS,
     READ_STEP,
+    Address,
     Appended,
     Checkpoints,
     Cut,
@@ -60,6 +61,10 @@ _CANDIDATES = columns_of(
     """json_each(?) AS block CROSS JOIN results ON position BETWEEN block.value->>0 AND block.value->>1
     WHERE player IN (SELECT value FROM json_each(?)) AND match IN (SELECT value FROM json_each(?))""",
 )
+_BLOCKS = """
+    SELECT number, data FROM json_each(?) CROSS JOIN final_blocks
+    ON board = ? AND period = ? AND revision = ? AND segment = ? AND number = value
+"""
 _STAMP = (
     "SELECT received_at FROM results WHERE position = ?1 UNION ALL SELECT received_at FROM events WHERE position = ?1"
 )
@@ -200,6 +205,9 @@ class SqliteLog:
     def counted(self, start: int, stop: int, board: int | None = None, during: Span = ALWAYS) -> Batch:
         positions, boards, players, scores, times, *rest = self.database.columns(_COUNTED, start, stop, board, *during)
         return Batch(ints(positions), boards, ints(players), ints(scores), ints(times), *rest)
+
+    def final_blocks(self, address: Address, numbers: list[int]) -> list[bytes | None]:
+        return list(map(dict(self.database.rows(_BLOCKS, as_json(numbers), *address)).get, numbers))
 
     def has_players(self, player_ids: Sequence[str]) -> list[bool]:
         return [True] * len(player_ids)
