@@ -6,8 +6,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+import anomalies
 import closing
 import mixed
+import moderation
 import peers
 import scale
 import shapes
@@ -16,7 +18,8 @@ from population import IDS, SCORES, Population
 from processes import Toprung
 from report import Report
 
-PARTS = ["peers", "rates", "mixed", "library", "shapes", "closing", "postgres", "redis", "shared-closing"]
+PARTS = ["peers", "rates", "mixed", "moderation", "library", "shapes", "anomalies", "closing"]
+PARTS += ["postgres", "redis", "shared-closing", "shared-moderation"]
 
 
 def main():
@@ -39,20 +42,24 @@ def main():
         folder.chmod(0o711)  # PostgreSQL may run as another user
         # The peers go first and are gone before Toprung starts, so that each has the machine's memory to itself.
         sample = peers.measure(folder, people, args.seconds, report) if "peers" in args.only else people.sample()
-        if {"rates", "mixed", "library"} & set(args.only):
+        if {"rates", "mixed", "moderation", "library"} & set(args.only):
             with Toprung(folder) as server:
                 standing.load_and_restart(server, people, sample, report)
                 if "rates" in args.only:
                     standing.rates(server, people, args.seconds, report)
                 if "mixed" in args.only:
                     mixed.measure(server, people, args.seconds, report)
+                if "moderation" in args.only:
+                    moderation.measure(server, people, report)
             if "library" in args.only:
                 standing.library(folder / "data", people, report)
         if "shapes" in args.only:
             shapes.measure(folder, report)
+        if "anomalies" in args.only:
+            anomalies.measure(folder / "anomalies", report)
         if "closing" in args.only:
             closing.measure(folder / "closing", people, args.seconds, report)
-        if parts := {"postgres", "redis"} & set(args.only):
+        if parts := {"postgres", "redis", "shared-moderation"} & set(args.only):
             scale.measure(folder, people, sample, args.seconds, report, parts)
         if "shared-closing" in args.only:
             scale.close_a_day(folder, people, args.seconds, report)

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import closing
 import mixed
+import moderation
 import standing
 import streaming
 import workloads
@@ -30,6 +31,16 @@ def measure(folder, people, sample, seconds, report, parts):
             standing.check(node, people, sample)
             if "postgres" in parts:
                 _memory_nodes(folder, node, postgres, people, seconds, report)
+            if "shared-moderation" in parts:
+                moderation.measure(node, people, report)
+        if "shared-moderation" in parts:
+            with (
+                Redis(folder / "moderated") as redis,
+                Toprung(folder / "moderator", *database, "--redis", redis.url) as node,
+            ):
+                report.heading("PostgreSQL with Redis, 16 shards")
+                moderation.measure(node, people, report)
+            execute(postgres.url(), "DELETE FROM toprung.generations")
         if "redis" in parts:
             _redis(folder, database, postgres, people, seconds, report)
         if "postgres" in parts:

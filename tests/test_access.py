@@ -1,15 +1,22 @@
 import json
-import threading
+import ssl
+import subprocess
 import time
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from collections import defaultdict
+from datetime import datetime
 
+import httpx
 import jwt
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
-from support import ADMIN_KEY, JWT_KEY, Server, token, unique
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from support import ADMIN_KEY, JWT_KEY, TOPRUNG, Server, token, unique
 
 from testbed.daemon import until
 from testbed.postgres import execute
+from toprung.http.throttle import RateLimits, Throttle
 
 ROLES = ["anyone", "player", "read", "write", "admin"]
 WEAKEST = {
@@ -21,12 +28,17 @@ WEAKEST = {
         GET /leaderboards/{board}/placings/{player}""",
     "read": """GET /leaderboards, GET /leaderboards/{board}, GET /status, GET /leaderboards/{board}/periods/{period},
         GET /leaderboards/{board}/periods/{period}/winners, GET /leaderboards/{board}/periods/{period}/withdrawn""",
-    "write": "POST /scores, POST /scores/batch, PUT /friends/{player}, PUT /players/{player}",
+    "write": """POST /scores, POST /scores/batch, PUT /friends/{player}, PUT /players/{player},
+        POST /leaderboards/{board}/matches, POST /flags/{flag_id}/verdict""",
     "admin": """PUT /leaderboards/{board}, DELETE /leaderboards/{board}, POST /keys, GET /keys, DELETE /keys/{key_id},
         POST /tokens, POST /index/rebuild, POST /index/verify, GET /set-aside, POST /set-aside/retry,
         DELETE /set-aside, DELETE /holds/{hold}, POST /leaderboards/{board}/periods/{period}/close,
         POST /leaderboards/{board}/periods/{period}/reissue, POST /webhooks, GET /webhooks,
-        DELETE /webhooks/{webhook_id}, GET /webhooks/{webhook_id}/deliveries, POST /webhooks/{webhook_id}/retry""",
+        DELETE /webhooks/{webhook_id}, GET /webhooks/{webhook_id}/deliveries, POST /webhooks/{webhook_id}/retry,
+        GET /flags, GET /flags/{flag_id}, POST /flags/{flag_id}/approve, POST /flags/{flag_id}/reject, GET /audit,
+        POST /leaderboards/{board}/voids, DELETE /leaderboards/{board}/voids/{void_id}, GET /bans, POST /bans,
+        POST /unbans, PUT /bans/{player}, DELETE /bans/{player}, GET /personal-data/{player},
+        DELETE /players/{player}""",
 }
 
 
@@ -40,9 +52,7 @@ def test_every_route_against_every_role(server):
     assert set(weakest) == {(method.upper(), path) for path, methods in documented.items() for method in methods}
     keys = [None, token("me"), server.key("read"), server.key("write"), server.key("admin")]
     for (method, template), needed in weakest.items():
-        path = template.format(
-            board=server.board(), player="me", key_id="none", period="2026-01", hold="none", webhook_id="none"
-        )
+        path = template.format_map(defaultdict(lambda: "none", board=server.board(), player="me", period="2026-01"))
         for role, key in zip(ROLES, keys, strict=True):
             code = server.request(method, path, None if method == "GET" else {}, key).status_code
             if ROLES.index(role) < ROLES.index(needed) or (template.endswith("/me") and role != "player"):
@@ -138,34 +148,86 @@ def test_a_token_stops_working_when_it_expires(server):
     until(lambda: status(server, "/leaderboards/global/me", brief) == 401, seconds=5)
 
 
-def test_tokens_from_a_login_that_publishes_its_keys(tmp_path):
-    private = ec.generate_private_key(ec.SECP256R1())
-    signer = jwt.Key.load(private, "ES256")
-    published = {"keys": [jwt.algorithms.ECAlgorithm.to_jwk(private.public_key(), as_dict=True) | {"kid": "k"}]}
+def test_tokens_from_a_login_that_publishes_and_rotates_its_keys(tmp_path, receiver):
+    keys = {kid: ec.generate_private_key(ec.SECP256R1()) for kid in ("old", "new")}
 
-    class Login(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps(published).encode())
+    def publish(kid):
+        jwk = jwt.algorithms.ECAlgorithm.to_jwk(keys[kid].public_key(), as_dict=True) | {"kid": kid}
+        receiver.answer = lambda path: (200, json.dumps({"keys": [jwk]}).encode())
 
-    def signed(key=signer, kid="k", **claims):
+    def signed(kid="old", key=None, **claims):
         claims = {"sub": "a", "exp": int(time.time()) + 60, "aud": "game", "iss": "login"} | claims
-        return jwt.encode(claims, key, headers={"kid": kid})
+        return jwt.encode(claims, key or jwt.Key.load(keys[kid], "ES256"), headers={"kid": kid})
 
-    with HTTPServer(("127.0.0.1", 0), Login) as login:
-        threading.Thread(target=login.serve_forever).start()
-        options = (
-            "--jwks-url",
-            f"http://127.0.0.1:{login.server_port}/",
-            "--jwt-audience",
-            "game",
-            "--jwt-issuer",
-            "login",
-        )
-        try:
-            with Server(tmp_path, *options, TOPRUNG_JWT_SECRET="") as server:
-                tokens = signed(), signed(aud="other"), signed(iss="other"), signed(kid="x"), signed(JWT_KEY)
-                assert [status(server, "/leaderboards/global/me", it) for it in tokens] == [200, 401, 401, 401, 401]
-        finally:
-            login.shutdown()
+    publish("old")
+    options = "--jwks-url", receiver.url, "--jwt-audience", "game", "--jwt-issuer", "login"
+    with Server(tmp_path, *options, TOPRUNG_JWT_SECRET="") as server:
+        tokens = signed(), signed(aud="other"), signed(iss="other"), signed(key=JWT_KEY)
+        assert [status(server, "/leaderboards/global/me", it) for it in tokens] == [200, 401, 401, 401]
+        publish("new")
+        until(lambda: status(server, "/leaderboards/global/me", signed("new")) == 200, seconds=10)
+        assert {status(server, "/leaderboards/global/me", signed(sub=str(i))) for i in range(20)} == {401}
+        assert len(receiver.requests) <= 3  # an unknown key does not have them fetched every time
+
+
+def test_players_and_addresses_are_limited_and_keys_are_not(tmp_path):
+    def codes(count, key=None, forwarded=None, path="/leaderboards/global/top"):
+        headers = {"x-forwarded-for": forwarded} if forwarded else {}
+        return [server.request("GET", path, key=key, headers=headers).status_code for _ in range(count)]
+
+    with Server(tmp_path, "--player-rate", "0.2", "--anonymous-rate", "0.1") as server:
+        assert codes(5, token("a")) == [200, 200, 200, 429, 429]
+        assert 1 <= int(server.request("GET", "/players/a", key=token("a", seconds=9)).headers["retry-after"]) <= 5
+        assert codes(1, token("b")) + codes(20, ADMIN_KEY) + codes(9, path="/readyz") == [200] * 30
+        assert codes(3, forwarded="192.0.2.1") + codes(1, forwarded="192.0.2.2") == [200, 200, 429, 200]
+        assert codes(1, forwarded="made-up, 192.0.2.9, 192.0.2.1, 127.0.0.7") == [429]
+        assert codes(3, "a.b.c", "192.0.2.3") == [401, 401, 429]
+
+
+@pytest.mark.parametrize(
+    ("peer", "forwarded", "address"),
+    [
+        ("192.0.2.1:5", ["198.51.100.1"], "192.0.2.1"),
+        ("10.0.0.1:5", [], "10.0.0.1"),
+        ("10.0.0.1:5", ["203.0.113.9, 198.51.100.1", "10.1.1.1"], "198.51.100.1"),
+        ("[::ffff:10.0.0.1]:5", ["198.51.100.1:4711"], "198.51.100.1"),
+        ("10.0.0.1:5", ["[2001:db8::1]:4711"], "20010db800000000/64"),
+        ("10.0.0.1:5", ["2001:db8::2"], "20010db800000000/64"),
+        ("10.0.0.1:5", ["198.51.100.1, nonsense"], "unknown"),
+    ],
+)
+def test_only_trusted_proxies_can_name_the_address(peer, forwarded, address):
+    assert Throttle(RateLimits(trusted_proxies=["10.0.0.0/8"])).address(peer, forwarded) == address
+
+
+def certificate(folder):
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=scores.example")
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, datetime(2020, 1, 1), datetime(2099, 1, 1))
+    (folder / "cert").write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(Encoding.PEM))
+    (folder / "key").write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+    return folder / "cert", folder / "key"
+
+
+@pytest.mark.parametrize("is_mutual", [False, True])
+def test_tls(tmp_path, is_mutual):
+    def client(*identity):
+        context = ssl.create_default_context(cafile=cert)
+        context.check_hostname = False
+        if identity:
+            context.load_cert_chain(*identity)
+        return httpx.Client(base_url=server.url.replace("http", "https"), verify=context, trust_env=False)
+
+    cert, key = certificate(tmp_path)
+    server = Server(tmp_path, "--tls-cert", cert, "--tls-key", key, *["--tls-client-ca", cert] * is_mutual)
+    plain, server.client = server.client, client(cert, key)
+    with server, plain, client() as nameless:
+        for refused in [plain, nameless][: 1 + is_mutual]:
+            with pytest.raises(httpx.TransportError):
+                refused.get("/readyz")
+        if not is_mutual:
+            assert nameless.get("/readyz").status_code == 200
+            assert "0 players" in subprocess.check_output(
+                [*TOPRUNG, "top", "--data", server.data], env=server.env, text=True
+            )
+    wrong = subprocess.run([*TOPRUNG, "serve", "--tls-cert", key, "--tls-key", key], capture_output=True, text=True)
+    assert "the TLS files must be PEM" in wrong.stderr

@@ -197,3 +197,25 @@ def test_options_that_are_unknown_or_would_lose_results_are_refused(tmp_path, to
     with pytest.raises(toprung.Invalid, match=option):
         toprung.open(tmp_path, kafka=Kafka(topic.brokers, topic.topic, options={option: "true"}))
     toprung.open(tmp_path).close()
+
+
+@pytest.mark.setups("embedded", "redis")
+def test_a_replay_undoes_no_moderation(store, kafka, topic):
+    records = [result(player, 5) for player in ("honest", "void", "banned", "erased")]
+    publish(
+        kafka, topic, *records, result("wild", 999), result("erased", 999), result("erased", "x"), result("held", 9)
+    )
+    store.t.put_board("b", max_score=100, verify_period="all", periods=["all"])
+    t = drained(store.reopen(kafka=topic))
+    for flag in t.flags.list().flags:
+        if flag.player_id != "held":
+            t.flags.approve(flag.id)
+    t.voids.create("b", player_id="void", match_id=records[1]["match_id"])
+    t.bans.add("banned")
+    t.privacy.erase("erased")
+    before, store.now = (t.flags.list(), t.operations.set_aside()), NOW + timedelta(days=1)
+    t = drained(store.reopen(kafka=Kafka(kafka.address, topic.topic, group=unique("again"))))
+    assert (pairs(t.ranking("b").top()), t.history("erased", "b").results) == ([("honest", 5)], [])
+    assert (t.flags.list(), t.operations.set_aside()) == before
+    assert [flag.player_id for flag in before[0].flags] == ["held"]
+    assert ["wild" in record.value for record in before[1].records if record.value] == [True]

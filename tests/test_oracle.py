@@ -82,8 +82,8 @@ def check_ranking(rng, board, ranking, right):
     assert sum(bucket.count for bucket in buckets) == len(right)
 
 
-def check_board(rng, t, board, results):
-    right = oracle.rankings(board, results)
+def check_board(rng, t, board, results, counts=lambda result: True):
+    right = oracle.rankings(board, filter(counts, results))
     if not t._node.is_remote:
         t._writer.call(lambda: check_index(t._node.index))
         assert sum(map(len, t._node.index.shelves[t._catalog.live(board.id).shelf].values())) == sum(
@@ -138,6 +138,99 @@ def test_reads_agree_with_the_oracle(store, setup, operator, order, seed):
             store.t.operations.rebuild(rng.randint(1, 7) if "redis" in store.services else None)
         check_board(rng, store.t, board, results)
     assert store.t.operations.verify().differences == []
+
+
+class Moderator:
+    """Acts at random on one board, and keeps plain sets of what should no longer count."""
+
+    def __init__(self, rng, store, board):
+        self.rng, self.store, self.board = rng, store, board
+        self.results, self.voids, self.bans, self.erased = [], {}, set(), set()
+
+    def counts(self, result):
+        is_void = any(identity(result) in voided for voided in self.voids.values())
+        return not is_void and not {(result["player_id"], None), (result["player_id"], "b")} & self.bans
+
+    def submit(self):
+        known = {identity(result) for result in self.results}
+        batch = {identity(it): it for it in some_results(self.rng, self.board, self.rng.choice([5, 150]))}
+        self.store.t.submit_many(batch := [it for name, it in batch.items() if name not in known])
+        self.results += [result for result in batch if result["player_id"] not in self.erased]
+
+    def void(self):
+        some = self.rng.choice(self.results)
+        player, match, at = *identity(some), some["finished_at"]
+        end = at + timedelta(hours=1)
+        conditions, meets = self.rng.choice([
+            ({"player_id": player, "match_id": match}, lambda it: it is some),
+            ({"match_id": match}, lambda it: it["match_id"] == match),
+            ({"since": at, "until": end}, lambda it: at <= it["finished_at"] < end),
+            ({"player_id": player, "since": at}, lambda it: it["player_id"] == player and it["finished_at"] >= at),
+        ])  # fmt: skip
+        new = {identity(it) for it in self.results if meets(it)}.difference(*self.voids.values())
+        assert self.store.t.voids.create("b", **conditions, dry_run=True).results == len(new)
+        self.voids[self.store.t.voids.create("b", **conditions).id] = new
+
+    def undo(self):
+        if kept := [void for void, voided in self.voids.items() if voided & set(map(identity, self.results))]:
+            self.store.t.voids.undo("b", void := self.rng.choice(kept))
+            del self.voids[void]
+
+    def ban(self):
+        players, where = self.rng.sample(PLAYERS, 4), self.rng.choice([None, "b", "global"])
+        self.store.t.bans.add(players, leaderboard=where, shadow=self.rng.random() < 0.5)
+        self.bans |= {(player, where) for player in players}
+
+    def unban(self):
+        players, where = self.rng.sample(PLAYERS, 15), self.rng.choice([None, "b"])
+        self.store.t.bans.lift(players, leaderboard=where)
+        self.bans = {ban for ban in self.bans if ban[0] not in players or where not in (None, ban[1])}
+
+    def erase(self):
+        self.store.t.privacy.erase(player := self.rng.choice(PLAYERS))
+        self.results = [result for result in self.results if result["player_id"] != player]
+        self.erased.add(player)
+
+
+def identity(result):
+    return result["player_id"], result["match_id"]
+
+
+@pytest.mark.parametrize("operator", ["best", "sum", "latest"])
+def test_voids_bans_and_erasures_agree_with_the_oracle(store, setup, operator):
+    rng = random.Random(f"moderated {setup} {operator}")
+    fixed = {"order": rng.choice(["desc", "asc"]), "timezone": rng.choice(["UTC", "America/St_Johns"])}
+    board = store.t.put_board("b", operator=operator, grace_seconds=None, **fixed, **changeable_settings(rng))
+    moderator = Moderator(rng, store, board)
+    for _ in range(7):
+        moderator.submit()
+        for act in rng.choices(["submit", "void", "void", "undo", "ban", "unban", "erase"], k=5):
+            getattr(moderator, act)()
+            if rng.random() < 0.1:
+                store.t.checkpoint()
+        if rng.random() < 0.3:
+            board = store.t.put_board("b", **changeable_settings(rng))
+        if rng.random() < 0.3:
+            store.reopen()
+        if rng.random() < 0.2:
+            store.t.operations.rebuild()
+        check_board(rng, store.t, board, moderator.results, moderator.counts)
+    assert store.t.operations.verify().differences == []
+
+
+@pytest.mark.parametrize("numbering", ["ordinal", "competition"])
+def test_a_shadow_banned_player_alone_sees_the_ranking_with_them_in_it(t, numbering):
+    rng = random.Random(numbering)
+    board = t.put_board("b", operator="sum", numbering=numbering, segments=["country"])
+    results = list({identity(it): it for it in some_results(rng, board, 200)}.values())
+    t.submit_many(results)
+    t.bans.add(banned := rng.sample(PLAYERS, 3), shadow=True)
+    for viewer in *banned, "someone":
+        right = oracle.rankings(board, [it for it in results if it["player_id"] not in set(banned) - {viewer}])
+        for period, segment in ("all", None), rng.choice(list(right)):
+            check_ranking(
+                rng, board, t.ranking("b", period=period, segment=segment, seen_by=viewer), right[period, segment]
+            )
 
 
 @pytest.mark.parametrize("operator", ["best", "sum", "latest"])

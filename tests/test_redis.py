@@ -262,3 +262,16 @@ def test_shards_lie_evenly_over_a_cluster(postgres, cluster):
     before = states()
     toprung.open(database=postgres.new_database(), redis=cluster.url, shards=12).close()
     assert [now - then for now, then in zip(states(), before, strict=True)] == [4, 4, 4]
+
+
+def test_a_lost_shard_replays_voids_bans_and_erasures(sharded, own_redis):
+    score_points(t := sharded.t, 230)
+    t.submit_many(Result(f"p{i}", "exploit", 1000, "b") for i in range(230))
+    t.bans.add([f"p{i}" for i in range(150, 215)])
+    t.voids.create("b", match_id="exploit")
+    t.bans.lift([f"p{i}" for i in range(200)])
+    for i in range(215, 230):
+        t.privacy.erase(f"p{i}")
+    own_redis.client.unlink(*own_redis.client.keys(t._node._shards.prefixes[2] + b"*"))
+    check_never_wrong_until_right(t, totals(200, 1))
+    assert t.operations.verify().differences == []

@@ -35,7 +35,9 @@ def test_trees_agree_with_sorted_lists(shape, node_room):
         cells = []
         for ranking in rng.choices(range(3), [8, 2, 1], k=50):
             player, key = rng.choice(crowds[ranking]), (MAJORS[shape](rng, step), rng.randrange(-3, 3))
-            keys[ranking][ids[player]] = key
+            if rng.random() < (0.2 if step % 2000 < 1200 else 0.95):  # filling up, then nearly emptying
+                key = 0, ABSENT
+            keys[ranking] = {p: k for p, k in (keys[ranking] | {ids[player]: key}).items() if k[1] != ABSENT}
             cells.append((ranking, player, *key))
         index.put(np.array(cells, CELL))
         expected = [sorted((major, minor >> 1, p.encode()) for p, (major, minor) in k.items()) for k in keys]

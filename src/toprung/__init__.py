@@ -31,6 +31,7 @@ from toprung.model.keys import Key, NewKey
 from toprung.model.results import Move, Outcome, Result
 from toprung.model.seasons import Season
 from toprung.model.tiers import Tier
+from toprung.model.trust import AuditEntry, Ban, Flag, PersonalData, Void
 from toprung.model.webhooks import Webhook
 from toprung.services import FriendsService, Kafka, Services
 
@@ -39,10 +40,10 @@ if TYPE_CHECKING:
     from toprung.engine.toprung import Toprung
 
 __all__ = [
-    "Board", "Boards", "Bucket", "Conflict", "DataError", "Distribution", "Entry", "FriendsService", "History",
-    "Invalid", "Kafka", "Key", "Move", "NewKey", "NotFound", "Outcome", "Page", "PastResult", "Period", "Place",
-    "Placing", "Profile", "Ranking", "Ranks", "Result", "Season", "Standing", "Standings", "Tier", "Toprung",
-    "ToprungError", "Unavailable", "Webhook", "Winner", "open",
+    "AuditEntry", "Ban", "Board", "Boards", "Bucket", "Conflict", "DataError", "Distribution", "Entry", "Flag",
+    "FriendsService", "History", "Invalid", "Kafka", "Key", "Move", "NewKey", "NotFound", "Outcome", "Page",
+    "PastResult", "Period", "PersonalData", "Place", "Placing", "Profile", "Ranking", "Ranks", "Result", "Season",
+    "Standing", "Standings", "Tier", "Toprung", "ToprungError", "Unavailable", "Void", "Webhook", "Winner", "open",
 ]  # fmt: skip
 
 

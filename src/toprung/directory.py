@@ -18,6 +18,7 @@ class Holder(msgspec.Struct):
 
     pid: int
     url: str | None = None
+    certificate: str | None = None  # its file, for https
 
 
 class Held(DataError):
@@ -31,7 +32,7 @@ class Held(DataError):
 class Directory:
     """Holds a data directory, which it creates if need be, until `release` or the end of the process."""
 
-    def __init__(self, path: str | os.PathLike[str], url: str | None = None) -> None:
+    def __init__(self, path: str | os.PathLike[str], url: str | None = None, certificate: Path | None = None) -> None:
         self.path = Path(path)
         self.log, self.checkpoints = self.path / _LOG_FILE, self.path / "checkpoints"
         try:
@@ -48,7 +49,9 @@ class Directory:
                 text = self._lock.read()
             raise Held(self.path, msgspec.json.decode(text, type=Holder) if text else None) from None
         self._lock.truncate(0)
-        self._lock.write(msgspec.json.encode(Holder(os.getpid(), url)))
+        self._lock.write(
+            msgspec.json.encode(Holder(os.getpid(), url, str(certificate.resolve()) if certificate else None))
+        )
 
     @staticmethod
     def exists(path: Path) -> bool:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 import typer
 
-from toprung.cli.api import connect
+from toprung.cli.api import connect, path
 from toprung.cli.options import DEFAULT_DATA, BoardId, Data, Json, PlayerId, Url, Yes, app, option, words
 from toprung.cli.output import print_json, print_list, print_table
 from toprung.model.errors import Invalid
@@ -55,24 +55,35 @@ def set_board(
     tiers: Annotated[str | None, option("--tiers", 'JSON, best first: [{"name": "gold", "top": 10}].')] = None,
     keep_periods: Annotated[str | None, option("--keep-periods", 'JSON: {"daily": 30}; or null for all.')] = None,
     keep_results_days: Annotated[str | None, option("--keep-results-days", "Trim older results; or none.")] = None,
+    weights: Annotated[str | None, option("--weights", 'JSON: {"kills": 100}; or null for plain scores.')] = None,
+    registered: Annotated[bool | None, option("--registered-matches/--any-match", "Whose results to take.")] = None,
+    pace: Annotated[str | None, option("--max-points-per-second", "In a registered match; or none.")] = None,
+    anomalies: Annotated[Literal["flag", "hold", "off"] | None, option("--anomalies", "What to do with one.")] = None,
+    rate: Annotated[int | None, option("--max-matches-per-minute", "More is an anomaly.")] = None,
+    verify_period: Annotated[str | None, option("--verify-period", "Verify this kind's top; or none.")] = None,
+    verify_top: Annotated[int | None, option("--verify-top", "How far down results are verified.")] = None,
+    hold_seconds: Annotated[int | None, option("--hold-seconds", "How long closing waits for verdicts.")] = None,
     json: Json = False,
     url: Url = None,
     data: Data = DEFAULT_DATA,
 ) -> None:
     """Make a leaderboard, or change the settings given."""
     plain = {"order": order, "operator": operator, "decimals": decimals, "timezone": timezone, "ties": ties}
-    plain |= {"numbering": numbering, "public": public}
+    plain |= {"numbering": numbering, "public": public, "registered_matches": registered, "anomalies": anomalies}
+    plain |= {"max_matches_per_minute": rate, "verify_top": verify_top, "hold_seconds": hold_seconds}
     settings: dict[str, object] = {name: value for name, value in plain.items() if value is not None}
     for name, text in ("periods", periods), ("segments", segments):
         if text is not None:
             settings[name] = [] if text == "none" else words(text)
     numbers = {"min_score": min_score, "max_score": max_score, "grace_seconds": grace_seconds}
-    for name, text in (numbers | {"keep_results_days": keep_results_days}).items():
+    for name, text in (numbers | {"keep_results_days": keep_results_days, "max_points_per_second": pace}).items():
         if text is not None:
             settings[name] = None if text == "none" else _number(name, text)
-    for name, text in ("seasons", seasons), ("tiers", tiers), ("keep_periods", keep_periods):
+    for name, text in ("seasons", seasons), ("tiers", tiers), ("keep_periods", keep_periods), ("weights", weights):
         if text is not None:
             settings[name] = _json(name, text)
+    if verify_period is not None:
+        settings["verify_period"] = None if verify_period == "none" else verify_period
     with connect(url, data, create=True) as api:
         _print_board(api.call("PUT", _path(board), settings), json)
 
@@ -127,7 +138,7 @@ def revoke_key(
 ) -> None:
     """Revoke a key at once."""
     with connect(url, data) as api:
-        api.call("DELETE", f"/keys/{key_id}")
+        api.call("DELETE", path("keys", key_id))
     print(f"Revoked {key_id}.")
 
 
@@ -154,7 +165,7 @@ def token(
 
 
 def _path(board: str) -> str:
-    return f"/leaderboards/{checked_board_id(board)}"
+    return path("leaderboards", checked_board_id(board))
 
 
 def _json(name: str, text: str) -> object:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -15,10 +16,20 @@ from toprung.directory import ADMIN_KEY_FILE, Directory, Held
 from toprung.model import parse
 from toprung.model.errors import DataError, Invalid, ToprungError, Unavailable
 
-# (method, path, query string, body) to (status, body)
+# (method, percent-encoded path, query string, body) to (status, body)
 Transport = Callable[[str, str, str, bytes], tuple[int, bytes]]
 
 _decode = msgspec.json.Decoder(float_hook=Decimal).decode
+
+
+def path(*segments: str) -> str:
+    """Each stays one segment, whatever it holds."""
+    if any(not segment.strip(".") and len(segment) < 3 for segment in segments):
+        raise Invalid("an id cannot be empty, '.' or '..'")
+    try:
+        return "".join(f"/{quote(segment, safe='')}" for segment in segments)
+    except UnicodeError:
+        raise Invalid("an argument is not valid UTF-8") from None
 
 
 class Api:
@@ -40,19 +51,21 @@ class Api:
             raise ToprungError(f"{detail or f'the server answered {status}'}{hint}")
         return answer
 
-    def every(self, path: str, field: str, **query: object) -> list[Any]:
+    def pages(self, path: str, **query: object) -> Iterator[Any]:
+        yield (page := self.call("GET", path, **query))
+        while page["next_cursor"]:
+            yield (page := self.call("GET", path, cursor=page["next_cursor"], **query))
+
+    def every(self, path: str, field: str, most: int | None = None, /, **query: object) -> list[Any]:
         """The items of all pages."""
-        pages = [self.call("GET", path, **query)]
-        while cursor := pages[-1]["next_cursor"]:
-            pages.append(self.call("GET", path, cursor=cursor, **query))
-        return [item for page in pages for item in page[field]]
+        return list(islice((item for page in self.pages(path, **query) for item in page[field]), most))
 
 
 @contextmanager
 def connect(url: str | None, data: Path, *, create: bool = False) -> Iterator[Api]:
     key = os.getenv("TOPRUNG_KEY") or os.getenv("TOPRUNG_ADMIN_KEY")
     if url is not None:
-        yield Api(partial(_remote, url, key))
+        yield Api(partial(_remote, url, key, None))
         return
     is_shared = bool(os.getenv("TOPRUNG_DATABASE")) or Directory.is_a_nodes(data)
     if not (create and not is_shared) and not Directory.exists(data):
@@ -62,7 +75,7 @@ def connect(url: str | None, data: Path, *, create: bool = False) -> Iterator[Ap
     except Held as held:
         if held.holder is None or held.holder.url is None:
             raise
-        url = held.holder.url
+        url, certificate = held.holder.url, held.holder.certificate
     if url is None and is_shared:
         directory.release()
         raise DataError(f"the data is in PostgreSQL, and no server holds {data}; give the --url of a running one")
@@ -73,19 +86,28 @@ def connect(url: str | None, data: Path, *, create: bool = False) -> Iterator[Ap
             yield Api(transport)
     else:
         stored = data / ADMIN_KEY_FILE
-        yield Api(partial(_remote, url, key or (stored.read_text().strip() if stored.exists() else None)))
+        key = key or (stored.read_text().strip() if stored.exists() else None)
+        yield Api(partial(_remote, url, key, certificate))
 
 
-def _remote(url: str, key: str | None, method: str, path: str, query: str, body: bytes) -> tuple[int, bytes]:
+def _remote(
+    url: str, key: str | None, certificate: str | None, method: str, path: str, query: str, body: bytes
+) -> tuple[int, bytes]:
+    """A directory's own server is known by its `certificate`, whose name is seldom that of loopback."""
+    import ssl
+
     import httpx
 
     base, headers = url if "://" in url else f"http://{url}", {"authorization": f"Bearer {key}"} if key else {}
-    # Slashes in a player's id are escaped too, or the client would resolve "a/../b".
-    *fixed, last = path.split("/", -1 if path.split("/")[3:4] == ["periods"] else 4)
-    target = f"{base.rstrip('/')}{quote('/'.join(fixed))}/{quote(last, safe='')}?{query}"
+    verify: ssl.SSLContext | bool = True
+    if certificate:
+        verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        verify.check_hostname, verify.verify_flags = False, ssl.VERIFY_X509_PARTIAL_CHAIN
+        verify.load_verify_locations(certificate)
+    # No limit on waiting: changing a large board's periods takes as long as reading its history.
+    target, timeout = f"{base.rstrip('/')}{path}?{query}", httpx.Timeout(10, read=None)
     try:
-        # No limit on waiting: changing a large board's periods takes as long as reading its history.
-        reply = httpx.request(method, target, content=body, headers=headers, timeout=httpx.Timeout(10, read=None))
+        reply = httpx.request(method, target, content=body, headers=headers, timeout=timeout, verify=verify)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise Unavailable(f"cannot reach {url}: {error}") from None
     return reply.status_code, reply.content

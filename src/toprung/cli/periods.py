@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from toprung.cli.api import connect
+from toprung.cli.api import connect, path
 from toprung.cli.options import DEFAULT_DATA, BoardId, Data, Json, PlayerId, Revision, Url, Yes, app, option
 from toprung.cli.output import print_json, print_list
 from toprung.model.errors import Invalid, shown
@@ -18,9 +18,9 @@ Kind = Annotated[str | None, option("--kind", "Only daily, weekly, monthly or on
 
 
 def _path(board: str, period: str) -> str:
-    if "/" in period or not period.strip("."):
+    if "/" in period:
         raise Invalid(f"{shown(period)} is not a period")
-    return f"/leaderboards/{checked_board_id(board)}/periods/{period}"
+    return path("leaderboards", checked_board_id(board), "periods", period)
 
 
 @periods.command("list")
@@ -29,19 +29,25 @@ def list_periods(
 ) -> None:
     """List a leaderboard's periods, from the latest."""
     with connect(url, data) as api:
-        found = api.every(f"/leaderboards/{checked_board_id(board)}/periods", "periods", kind=kind)
+        found = api.every(path("leaderboards", checked_board_id(board), "periods"), "periods", kind=kind)
     print_list(found, ["period", "state", "revision", "total", "ends_at", "closes_at"], json)
 
 
 @periods.command()
 def close(
-    board: BoardId, period: Key, yes: Yes = False, json: Json = False, url: Url = None, data: Data = DEFAULT_DATA
+    board: BoardId,
+    period: Key,
+    force: Annotated[bool, option("--force", "Do not wait for verdicts: held results are left out.")] = False,
+    yes: Yes = False,
+    json: Json = False,
+    url: Url = None,
+    data: Data = DEFAULT_DATA,
 ) -> None:
     """Close a period now, even before its end."""
     if not yes:
         typer.confirm(f"Close {period} of {board} for good?", abort=True)
     with connect(url, data) as api:
-        _print_period(api.call("POST", f"{_path(board, period)}/close"), json)
+        _print_period(api.call("POST", f"{_path(board, period)}/close", force=force), json)
 
 
 @periods.command()
@@ -76,7 +82,7 @@ def placings(
     """Show where a player finished in closed periods."""
     with connect(url, data) as api:
         found = api.every(
-            f"/leaderboards/{checked_board_id(board)}/placings/{checked_player(player)}", "placings", kind=kind
+            path("leaderboards", checked_board_id(board), "placings", checked_player(player)), "placings", kind=kind
         )
     print_list(found, ["period", "rank", "total", "score", "tier"], json)
 
@@ -89,7 +95,7 @@ def release_hold(
 ) -> None:
     """Let periods close without waiting for a Kafka topic that is no longer used."""
     with connect(url, data) as api:
-        api.call("DELETE", f"/holds/{name}")
+        api.call("DELETE", path("holds", name))
     print(f"Released {name}.")
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from toprung.cli.api import connect
+from toprung.cli.api import connect, path
 from toprung.cli.options import DEFAULT_DATA, BoardId, Data, Json, PlayerId, Revision, Url, app, option
 from toprung.cli.output import print_json, print_table, shown
 from toprung.model.boards import DEFAULT_BOARD
@@ -27,10 +27,10 @@ def top(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """Show the top of a leaderboard."""
-    path = f"/leaderboards/{checked_board_id(board)}/top"
+    target = path("leaderboards", checked_board_id(board), "top")
     with connect(url, data) as api:
         page = api.call(
-            "GET", path, n=n, offset=offset, period=period, segment=segment, friends_of=friends_of, revision=revision
+            "GET", target, n=n, offset=offset, period=period, segment=segment, friends_of=friends_of, revision=revision
         )
     if json:
         print_json(page)
@@ -53,10 +53,10 @@ def rank(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """Show a player's rank and neighbours."""
-    path = f"/leaderboards/{checked_board_id(board)}/players/{checked_player(player)}"
+    target = path("leaderboards", checked_board_id(board), "players", checked_player(player))
     with connect(url, data) as api:
         me = api.call(
-            "GET", path, around=around, period=period, segment=segment, friends_of=friends_of, revision=revision
+            "GET", target, around=around, period=period, segment=segment, friends_of=friends_of, revision=revision
         )
     if json:
         print_json(me)

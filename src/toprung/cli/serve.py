@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-from toprung.cli.options import DEFAULT_DATA, app, option
+from toprung.cli.options import DEFAULT_DATA, app, option, words
 from toprung.model.errors import Invalid
 from toprung.services import FriendsService, Kafka, Services
 
@@ -24,6 +24,14 @@ def serve(
     jwks_url: Annotated[str | None, option("--jwks-url", "Check player tokens with the keys published here.")] = None,
     jwt_issuer: Annotated[str | None, option("--jwt-issuer", "The `iss` that player tokens must have.")] = None,
     jwt_audience: Annotated[str | None, option("--jwt-audience", "The `aud` that player tokens must have.")] = None,
+    player_rate: Annotated[float, option("--player-rate", "Requests a second for each player; 0 for any.")] = 20,
+    anonymous_rate: Annotated[float, option("--anonymous-rate", "The same for each anonymous address.")] = 100,
+    proxies: Annotated[str, option("--trusted-proxies", "Whose X-Forwarded-For to believe.")] = "127.0.0.0/8,::1",
+    tls_cert: Annotated[Path | None, option("--tls-cert", "Serve HTTPS with this certificate chain.")] = None,
+    tls_key: Annotated[Path | None, option("--tls-key", "The certificate's private key.")] = None,
+    tls_client_ca: Annotated[
+        Path | None, option("--tls-client-ca", "Require client certificates from this CA.")
+    ] = None,
 ) -> None:
     """Run the server.
 
@@ -32,6 +40,7 @@ def serve(
     the friends service's bearer token TOPRUNG_FRIENDS_TOKEN.
     """
     from toprung.http import server
+    from toprung.http.throttle import RateLimits
     from toprung.http.tokens import TokenSettings
 
     friends = FriendsService(friends_url, os.getenv("TOPRUNG_FRIENDS_TOKEN") or None) if friends_url else None
@@ -39,7 +48,11 @@ def serve(
         database, redis, shards, updater, _kafka(kafka, topic, kafka_group, kafka_option or []), friends
     )
     tokens = TokenSettings(os.getenv("TOPRUNG_JWT_SECRET") or None, jwks_url, jwt_issuer, jwt_audience)
-    server.serve(server.Settings(data, host, port, os.getenv("TOPRUNG_ADMIN_KEY") or None, tokens, services))
+    if (tls_cert or tls_key or tls_client_ca) and not (tls_cert and tls_key):
+        raise Invalid("TLS needs both --tls-cert and --tls-key")
+    tls = server.Tls(tls_cert, tls_key, tls_client_ca) if tls_cert and tls_key else None
+    rates, admin_key = RateLimits(player_rate, anonymous_rate, words(proxies)), os.getenv("TOPRUNG_ADMIN_KEY") or None
+    server.serve(server.Settings(data, host, port, admin_key, tokens, services, rates, tls))
 
 
 def _kafka(brokers: str | None, topic: str | None, group: str | None, pairs: list[str]) -> Kafka | None:

@@ -5,20 +5,21 @@ from typing import Annotated
 
 import typer
 
-from toprung.cli.api import connect
+from toprung.cli.api import connect, path
 from toprung.cli.options import DEFAULT_DATA, Data, Json, Url, app, option, words
 from toprung.cli.output import print_json, print_list
 
 webhooks = typer.Typer(help="Have a URL told of closed periods, reissues and new leaders.", no_args_is_help=True)
 app.add_typer(webhooks, name="webhooks")
 
+_EVENTS = "Some of period.closed, period.reissued, leader.changed and result.verify; by default all but the last."
 Id = Annotated[str, typer.Argument(metavar="ID", help="As `webhooks list` shows it.")]
 
 
 @webhooks.command()
 def create(
     receiver: Annotated[str, typer.Argument(metavar="RECEIVER", help="The URL that gets the messages.")],
-    events: Annotated[str | None, option("--events", "Some of period.closed,period.reissued,leader.changed.")] = None,
+    events: Annotated[str | None, option("--events", _EVENTS)] = None,
     leaderboards: Annotated[str | None, option("--leaderboards", "Only these, separated by commas.")] = None,
     json: Json = False,
     url: Url = None,
@@ -48,7 +49,7 @@ def list_webhooks(json: Json = False, url: Url = None, data: Data = DEFAULT_DATA
 def deliveries(webhook: Id, json: Json = False, url: Url = None, data: Data = DEFAULT_DATA) -> None:
     """List the messages that a webhook has yet to take, each with its last error."""
     with connect(url, data) as api:
-        found = api.every(f"/webhooks/{webhook}/deliveries", "deliveries")
+        found = api.every(path("webhooks", webhook, "deliveries"), "deliveries")
     print_list(found, ["id", "attempts", "next_attempt_at", "last_error"], json)
 
 
@@ -56,7 +57,7 @@ def deliveries(webhook: Id, json: Json = False, url: Url = None, data: Data = DE
 def retry(webhook: Id, url: Url = None, data: Data = DEFAULT_DATA) -> None:
     """Send a webhook's waiting messages now."""
     with connect(url, data) as api:
-        api.call("POST", f"/webhooks/{webhook}/retry")
+        api.call("POST", path("webhooks", webhook, "retry"))
     print("They are due now.")
 
 
@@ -64,5 +65,5 @@ def retry(webhook: Id, url: Url = None, data: Data = DEFAULT_DATA) -> None:
 def delete(webhook: Id, url: Url = None, data: Data = DEFAULT_DATA) -> None:
     """Delete a webhook with its waiting messages."""
     with connect(url, data) as api:
-        api.call("DELETE", f"/webhooks/{webhook}")
+        api.call("DELETE", path("webhooks", webhook))
     print(f"Deleted {webhook}.")

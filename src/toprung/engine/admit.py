@@ -1,20 +1,23 @@
 """Admission: checks a result against its board and turns it into a row for the log."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container
 from datetime import datetime
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 
+from toprung.engine.catalog import Catalog
 from toprung.engine.live import TOUCH_STEP, LiveBoard, check_segment_count
-from toprung.log.records import BoardsUsed, Row
-from toprung.model import calendar, limits, parse
+from toprung.engine.trust.gate import ERASED, Gate
+from toprung.log.records import Annex, BoardsUsed, Evidence, Row
+from toprung.model import calendar, limits, parse, stats
+from toprung.model.boards import Board
 from toprung.model.errors import Forbidden, Invalid, TooOld, ToprungError, shown
-from toprung.model.results import Result, Submission
-from toprung.model.scores import to_units
-from toprung.model.text import are_plain, checked_player, checked_text
+from toprung.model.results import Outcome, Result, Submission, Verdict
+from toprung.model.scores import Score, to_units
+from toprung.model.text import are_plain, checked_player, checked_text, checked_url
 from toprung.model.times import EARLIEST, SECOND, from_micros, to_micros
 
 _PLAYER_ID, _MATCH_ID = attrgetter("player_id"), attrgetter("match_id")
@@ -23,11 +26,11 @@ _PLAYER_ID, _MATCH_ID = attrgetter("player_id"), attrgetter("match_id")
 class Admission:
     """Admits the results of one commit. Each gets a later time of arrival than the one before."""
 
-    def __init__(self, live: Callable[[str], LiveBoard], now: int, last_stamp: int) -> None:
-        self._live, self._now = live, now
+    def __init__(self, catalog: Catalog, now: int) -> None:
+        self._catalog, self._live, self._now = catalog, catalog.live, now
         self.late: dict[tuple[int, int], list[str]] = {}  # the closed periods of a board and second
         self._latest = now + limits.SECONDS_AHEAD * SECOND
-        self._stamp = max(now - 1, last_stamp)
+        self._stamp = max(now - 1, catalog.log.mark.stamp)
         self.boards: dict[int, LiveBoard] = {}  # those that admitted a result
         self._new_segments: defaultdict[tuple[int, str], set[str]] = defaultdict(set)  # by board and attribute
 
@@ -52,11 +55,12 @@ class Admission:
             else None
         )
 
-    def admit_all(self, submissions: list[Submission]) -> list[Row | ToprungError]:
-        """A row or a refusal for each result of each submission, in one list."""
-        results = [result for submission in submissions for result in submission.results]
-        are_checked, admit = len(results) > 4 and _have_plain_ids(results), self._admit
-        admitted: list[Row | ToprungError] = []
+    def admit_all(self, submissions: list[Submission]) -> list[Row | Verdict]:
+        """A row or a verdict for each result of each submission, in one list."""
+        results = [result for submission in submissions for result in submission.results if type(result) is Result]
+        are_checked = len(results) > 4 and are_plain([*map(_PLAYER_ID, results), *map(_MATCH_ID, results)])
+        admit, self._gate = self._admit, Gate(self._catalog, results, are_checked)
+        admitted: list[Row | Verdict] = []
         for submission in submissions:
             allowed = submission.allowed
             for result in submission.results:
@@ -64,20 +68,21 @@ class Admission:
                     admitted.append(admit(result, allowed, are_checked) if isinstance(result, Result) else result)
                 except ToprungError as error:
                     admitted.append(error.with_traceback(None))
+        if self._gate.has_suspects:
+            self._gate.file(admitted)
         return admitted
 
-    def _admit(self, result: Result, allowed: Container[str] | None, ids_are_checked: bool) -> Row:
+    def _admit(self, result: Result, allowed: Container[str] | None, ids_are_checked: bool) -> Row | Outcome:
         if allowed is not None and result.leaderboard not in allowed:
             raise Forbidden(f"this key does not reach the leaderboard {shown(result.leaderboard)}")
         live = self._live(result.leaderboard)
         board = live.board
         player: Any = result.player_id if ids_are_checked else checked_player(result.player_id)
         match: Any = result.match_id if ids_are_checked else checked_text("match_id", result.match_id)
-        score = to_units(result.score, board.decimals)
-        if board.min_score is not None and result.score < board.min_score:
-            raise Invalid(f"score {shown(result.score)} is below the leaderboard's min_score of {board.min_score}")
-        if board.max_score is not None and result.score > board.max_score:
-            raise Invalid(f"score {shown(result.score)} is above the leaderboard's max_score of {board.max_score}")
+        given = result.score
+        if given is None or result.stats is not None or board.weights:
+            given = _score_of(result, board)
+        score = to_units(given, board.decimals)
         if result.timeless and "all" not in board.periods:
             raise Invalid(f"a timeless result counts for all time only, which {board.id!r} does not rank")
         self._stamp = stamp = self._stamp + 1
@@ -85,10 +90,18 @@ class Admission:
         if (horizon := live.ledger.horizon) is not None and (result.timeless or finished_at <= horizon):
             raise _too_old(board.id, horizon)
         metadata = None if result.metadata is None else _metadata(result.metadata)
-        attributes = self._attributes(live, result.attributes) if result.attributes else None
-        self.boards[number := live.number] = live
-        is_timed = result.finished_at is not None
-        return Row(number, player, match, score, finished_at, stamp, result.timeless, attributes, metadata, is_timed)
+        number, is_timed = live.number, result.finished_at is not None
+        row = Row(number, player, match, score, finished_at, stamp, result.timeless, None, metadata, is_timed)
+        if result.stats or result.replay or result.replay_url is not None:
+            row.annex = Annex(_evidence(result))
+        if player in self._gate.sanctioned and not self._gate.lets_in(row):
+            return ERASED
+        if live.is_guarded:
+            self._gate.check(live, row, given, result.score)
+        if result.attributes:
+            row.attributes = self._attributes(live, result.attributes)
+        self.boards[number] = live
+        return row
 
     def _time(self, finished_at: datetime) -> int:
         if finished_at.utcoffset() is None:
@@ -127,11 +140,23 @@ def _too_old(board_id: str, horizon: int) -> TooOld:
     return TooOld(reason, horizon)
 
 
-def _have_plain_ids(results: Sequence[Any]) -> bool:
-    try:
-        return are_plain([*map(_PLAYER_ID, results), *map(_MATCH_ID, results)])
-    except AttributeError:  # one is an error already
-        return False
+def _score_of(result: Result, board: Board) -> Score:
+    if result.stats:
+        stats.check("stats", result.stats)
+    if board.weights:
+        if result.score is not None:
+            to_units(result.score, board.decimals)  # it is compared later
+        return stats.weighed(result.stats or {}, board.weights, board.decimals)
+    if result.score is None:
+        raise Invalid(f"score is missing, and {board.id!r} has no weights to make one from stats")
+    return result.score
+
+
+def _evidence(result: Result) -> Evidence:
+    if result.replay and len(result.replay) > limits.REPLAY_BYTES:
+        raise Invalid(f"a replay may be {limits.REPLAY_BYTES:,} bytes, not {len(result.replay):,}; give a replay_url")
+    url = None if result.replay_url is None else checked_url("replay_url", result.replay_url)
+    return Evidence(parse.encode(result.stats).decode() if result.stats else None, url, result.replay or None)
 
 
 def _metadata(metadata: dict[str, Any]) -> str:

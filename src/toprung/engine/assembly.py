@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import partial
 
 from toprung.directory import Directory
 from toprung.engine import checkpoint
+from toprung.engine.catalog import Catalog
 from toprung.engine.details import Details
 from toprung.engine.editor import Editor
 from toprung.engine.finals.archive import Archive
@@ -16,6 +18,10 @@ from toprung.engine.operations import Operations
 from toprung.engine.options import Options
 from toprung.engine.recorder import Recorder
 from toprung.engine.steward import Steward
+from toprung.engine.trust.anomalies import Watch
+from toprung.engine.trust.clerk import Clerk
+from toprung.engine.trust.scrubber import Scrubber
+from toprung.engine.trust.verifier import Verifier
 from toprung.engine.views import Views
 from toprung.engine.writer import Writer
 from toprung.log.interface import Appended
@@ -23,11 +29,13 @@ from toprung.log.keys import Keys
 from toprung.log.names import Names
 from toprung.log.sqlite.database import Database
 from toprung.log.sqlite.log import SqliteLog
+from toprung.log.trust import bans, erasures
 from toprung.model.boards import DEFAULT_BOARD
-from toprung.model.errors import DataError, Unavailable
+from toprung.model.errors import DataError, ToprungError, Unavailable
 from toprung.model.results import Submission, Verdict
 from toprung.roster import Roster
 from toprung.services import Services
+from toprung.trouble import Trouble
 
 
 class Assembly:
@@ -49,11 +57,18 @@ class Assembly:
             friends = client.friends
         self.views = Views(node, self.archive, Details(log, self.names, friends), clock)
 
+        _load_sanctions(node.catalog)
+        self.verifier, self.clerk = Verifier(node, clock), Clerk(node.catalog, self.editor, clock)
+        self.scrubber = Scrubber(node, self.editor, clock)
+        if not self.is_shared:
+            undo.callback(self._purge)
+        recorder = partial(Recorder, node, self.archive, Watch(node.catalog), self.verifier, clock)
+
         # Where the index is remote, those who wait for it get a lane of their own, and hold up nobody else.
-        self._lanes = [(self.writer, Recorder(node, self.archive, clock, self.writer.settle).record)] * 2
+        self._lanes = [(self.writer, recorder(self.writer.settle).record)] * 2
         if node.is_remote:
             undo.callback((patient := Writer()).close)
-            self._lanes[True] = patient, Recorder(node, self.archive, clock, patient.settle).record
+            self._lanes[True] = patient, recorder(patient.settle).record
         if self.is_shared:
             from toprung.gather import Gatherer
 
@@ -70,7 +85,13 @@ class Assembly:
 
             self.operations.consumer = Consumer(services.kafka, log, self.enqueue, clock, node.catalog.next_due)
             undo.callback(self.operations.consumer.close)
-        undo.callback(Steward(node, self.editor, self.archive, options, may_lead=services.updater).close)
+        undo.callback(Steward(node, self.editor, self.archive, self.verifier, options, may_lead=services.updater).close)
+
+    def _purge(self) -> None:
+        try:
+            self.scrubber.finish()
+        except (OSError, ToprungError) as error:
+            Trouble("purge erased players").failed(error)
 
     def enqueue(self, submission: Submission, done: Callable[[list[Verdict] | Exception], object]) -> None:
         """Record results without waiting. `done` is called on another thread."""
@@ -80,6 +101,13 @@ class Assembly:
     def record(self, submission: Submission) -> list[Verdict]:
         writer, record = self._lanes[submission.wait]
         return writer.ask(record, submission, len(submission.results))
+
+
+def _load_sanctions(catalog: Catalog) -> None:
+    """Those from before a checkpoint. Events add the rest."""
+    banned = bans.tags(catalog.log.sql)
+    catalog.sanctioned.update(erasures.tags(catalog.log.sql), [tag for tag, _ in banned])
+    catalog.shadowed.update([tag for tag, is_shadow in banned if is_shadow])
 
 
 def _open_node(source: Directory | None, services: Services, options: Options, writer: Writer, undo: ExitStack) -> Node:

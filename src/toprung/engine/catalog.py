@@ -4,14 +4,14 @@ import bisect
 import logging
 import math
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from time import monotonic
 from typing import NoReturn, TypeVar
 
 from toprung.engine.live import Issue, Ledger, LiveBoard
 from toprung.log import records as events
-from toprung.log.interface import Log, Lost, Stale
+from toprung.log.interface import Also, Log, Lost, Stale
 from toprung.log.records import Event, RefillAsked
 from toprung.model.errors import Conflict, Invalid, NotFound, ToprungError, Unavailable, shown
 
@@ -39,6 +39,8 @@ class Catalog:
         self.by_number: dict[int, LiveBoard] = {}
         self.refills: dict[str, Refill] = {}
         self.issuing: set[int] = set()  # the boards that have final standings to be stored
+        self.sanctioned: set[int] = set()  # the tags of all who are banned or erased, and perhaps of others
+        self.shadowed: set[int] = set()  # the same for shadow bans
         self.position = self.last_event = 0
         self.finals_version = 0  # changes whenever stored final standings have
         self.on_issue: Callable[[], None] = lambda: None
@@ -100,8 +102,8 @@ class Catalog:
                 self.follow()
                 return attempt()
 
-    def record(self, event: Event, now: int, seen: int) -> int:
-        position = self.log.append_event(event, now, seen)
+    def record(self, event: Event, now: int, seen: int, also: Also | None = None) -> int:
+        position = self.log.append_event(event, now, seen, also)
         self.catch_up(position)
         return position
 
@@ -143,6 +145,7 @@ class Catalog:
         match event:
             case events.BoardSet(board) if board.id in self.boards:
                 self.boards[board.id].configure(board)
+                self._revise([board.id], position)
             case events.BoardSet(board):
                 self.install(LiveBoard(position, board, position))
             case events.BoardDeleted(board_id):
@@ -169,7 +172,18 @@ class Catalog:
                 for board_id, reached in positions.items():
                     ledger = self.boards[board_id].ledger
                     ledger.trimmed_to, ledger.is_trimming = max(ledger.trimmed_to, reached), False
+            case events.Recounted(subjects, banned, shadowed):
+                self.sanctioned.update(banned)
+                self.shadowed.update(shadowed)
+                self._revise(subjects, position)
+            case events.PlayerErased(board_ids, tag):
+                self.sanctioned.add(tag)
+                self._revise(board_ids, position)
         return []
+
+    def _revise(self, board_ids: Iterable[str], position: int) -> None:
+        for board_id in board_ids:
+            self.boards[board_id].revised_at = position
 
     def _change_refills(self, position: int, event: Event) -> list[Rankings]:
         match event:
@@ -183,7 +197,7 @@ class Catalog:
                 old, refill = self.boards[board_id], self.refills.pop(board_id)
                 refill.live.use(segments)
                 refill.live.take_over(old, periods, at)
-                refill.live.complete_at = position
+                refill.live.complete_at = refill.live.revised_at = position
                 self.install(refill.live)
                 refill.is_over.set()
                 return [(old.shelf, None)]

@@ -1,6 +1,6 @@
 """Checkpoints bound the time a restart takes. They are disposable: everything in one can be rebuilt from the log.
 
-    format, seed, roster, scan of the rankings, the cut, later players, boards, the log's own part, a mark, journal
+    format, seed, roster, scan of rankings, the cut, later players, boards, erased ids, the log's part, mark, journal
 
 A background thread writes one while results go on arriving. The cut is taken between two commits once the scan has
 ended, and the scan with its journal gives exactly the rankings of that moment.
@@ -48,6 +48,7 @@ class _Moment(NamedTuple):
     work: int
     counts: tuple[int, int, int]  # the position, the last event's, and the number of rankings
     boards: list[_SavedBoard]
+    erased: set[str]  # since it began; the next one wipes them
 
 
 def restore(seed: int, log_with: Callable[[Roster], Log], options: Options) -> Projection[MemoryIndex]:
@@ -62,11 +63,12 @@ def restore(seed: int, log_with: Callable[[Roster], Log], options: Options) -> P
         with projection.log.checkpoints.reading() as file:
             if file:
                 _load(file, projection)
+        projection.log.recover(projection.position)
     except (Damaged, OSError) as error:
         logging.getLogger("toprung").warning("discarding the checkpoint and replaying the whole log: %s", error)
         projection.log.checkpoints.discard()
         projection = empty()
-    projection.log.recover(projection.position)
+        projection.log.recover(0)
     projection.follow()
     return projection
 
@@ -88,6 +90,7 @@ def _load(file: FrameReader, projection: Projection[MemoryIndex]) -> None:
     while boards := file.read_value(list[_SavedBoard]):
         for saved in boards:
             _install(saved, projection)
+    projection.erased = file.read_value(set[str])
     log.load(file)
     if not log.holds(file.read_value(Mark)):
         raise Damaged("it holds results that the log does not")
@@ -109,7 +112,7 @@ class Checkpointer:
     def __init__(self, projection: Projection[MemoryIndex], writer: Writer, options: Options) -> None:
         self._projection, self._writer, self._options = projection, writer, options
         self._store = projection.log.checkpoints
-        self.paused = threading.Lock()  # none is written while this is held
+        self.paused = threading.Lock()  # none is written while this is held, and so no id is wiped
         self._saved_work, self._saved_at = 0, projection.log.mark.position
         self._due_after = options.checkpoint_after
         self._busy = threading.Lock()  # held by a background checkpoint, and from `finish` on
@@ -165,6 +168,7 @@ class Checkpointer:
         for start in range(0, len(moment.boards), _BOARDS_A_FRAME):
             file.write_value(moment.boards[start : start + _BOARDS_A_FRAME])
         file.write_value([])
+        file.write_value(moment.erased)
         log.save(file, moment.cut)
         file.write_value(self._writer.call(lambda: log.mark))  # what the log saved may be as late as this
         for cells in filter(None, moment.journal):
@@ -176,6 +180,9 @@ class Checkpointer:
         return len(self._projection.index.roster) if cut.players is None else cut.players
 
     def _begin(self) -> int:
+        erased, self._projection.erased = self._projection.erased, set()
+        for player_id in self._projection.log.let_go(erased):
+            self._projection.index.forget(player_id)
         self._projection.index.start_journal()
         return self._players(self._projection.log.cut())
 
@@ -185,7 +192,7 @@ class Checkpointer:
         projection.check_running()
         boards = [self._saved(live) for live in projection.every_board()]
         counts = projection.position, projection.last_event, index.rankings
-        return _Moment(journal, cut, self._players(cut), projection.work, counts, boards)
+        return _Moment(journal, cut, self._players(cut), projection.work, counts, boards, projection.erased.copy())
 
     def _saved(self, live: LiveBoard) -> _SavedBoard:
         is_refill = self._projection.boards[live.board.id] is not live

@@ -1,7 +1,7 @@
 """What answers carry from the database and not from the index: friends, names, metadata and past results."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
 import msgspec
@@ -10,11 +10,13 @@ from msgspec import Meta
 from toprung.engine import cursors
 from toprung.engine.live import LiveBoard, second_of
 from toprung.index.interface import Name
+from toprung.log import annexes, exclusions
 from toprung.log.interface import Log
 from toprung.log.names import Names
-from toprung.log.records import Stored
+from toprung.log.records import Evidence, Stored
 from toprung.model.answers import Entry, History, PastResult, Standing
-from toprung.model.scores import HIGHEST, from_units
+from toprung.model.boards import Board
+from toprung.model.scores import HIGHEST, Score, from_units
 from toprung.model.times import from_micros, to_micros
 
 _Position = Annotated[int, Meta(ge=1, le=HIGHEST)]
@@ -22,7 +24,7 @@ _Position = Annotated[int, Meta(ge=1, le=HIGHEST)]
 
 class Details:
     def __init__(self, log: Log, names: Names, friends: Callable[[str], list[str]]) -> None:
-        self._history, self.names, self.friends = log.history, names, friends
+        self._history, self._sql, self.names, self.friends = log.history, log.sql, names, friends
 
     def add(self, entries: Sequence[Entry | Standing], live: LiveBoard, name: Name, metadata: bool) -> None:
         if self.names.any:
@@ -30,29 +32,42 @@ class Details:
                 entry.name = known_as
         if metadata:
             ranked = {entry.player_id: to_micros(entry.achieved_at) for entry in entries if entry.achieved_at}
-            rows = defaultdict(list)
-            for player_id, row in self._history.with_metadata(live.number, ranked):
-                rows[player_id].append(row)
+            rows, found = defaultdict(list), self._history.with_metadata(live.number, ranked)
+            excluded = exclusions.among(self._sql, [row.position for _, row in found])
+            for player_id, row in found:
+                if row.position not in excluded:
+                    rows[player_id].append(row)
             for entry in entries:
                 entry.metadata = _metadata_behind(entry, rows[entry.player_id], live, name)
 
     def history(self, live: LiveBoard, player_id: str, n: int, cursor: str | None) -> History:
         start = None if cursor is None else cursors.unpack(cursor, _Position)
         rows, resume = self._history.page(live.number, player_id, start, n)
-        results = [
-            PastResult(
+        return History(self.past_results(rows, {live.number: live.board}), cursors.pack(resume) if resume else None)
+
+    def past_results(self, rows: list[Stored], boards: Mapping[int, Board], *, whole: bool = False) -> list[PastResult]:
+        """With `whole`, each has its replay and names its board."""
+        positions, results = [row.position for row in rows], []
+        causes, evidence = exclusions.among(self._sql, positions), annexes.evidence(self._sql, positions, replays=whole)
+        for row in rows:
+            board, cause = boards[row.board], causes.get(row.position)
+            stats, replay_url, replay = evidence.get(row.position, Evidence())
+            past = PastResult(
                 row.match,
-                from_units(row.score, live.board.decimals),
+                from_units(row.score, board.decimals),
                 from_micros(row.finished_at),
                 from_micros(row.received_at),
                 bool(row.timeless),
-                _decoded(row.attributes),
-                _decoded(row.metadata),
-                row.flag,
+                decoded(row.attributes),
+                decoded(row.metadata),
+                exclusions.HELD if cause == exclusions.UNVERIFIED else cause,
+                stats_in(stats),
+                replay_url,
+                replay,
+                board.id if whole else None,
             )
-            for row in rows
-        ]
-        return History(results, cursors.pack(resume) if resume else None)
+            results.append(past)
+        return results
 
 
 def _metadata_behind(entry: Entry | Standing, rows: list[Stored], live: LiveBoard, name: Name) -> Any:
@@ -62,8 +77,12 @@ def _metadata_behind(entry: Entry | Standing, rows: list[Stored], live: LiveBoar
         rows = [row for row in rows if from_units(row.score, live.board.decimals) == entry.score]
     elif entry.score:
         rows = [row for row in rows if row.score]
-    return _decoded(min(rows, key=lambda row: row.match).metadata) if rows else None
+    return decoded(min(rows, key=lambda row: row.match).metadata) if rows else None
 
 
-def _decoded(text: str | None) -> Any:
+def decoded(text: str | None) -> Any:
     return None if text is None else msgspec.json.decode(text)
+
+
+def stats_in(text: str | None) -> dict[str, Score] | None:
+    return None if text is None else msgspec.json.decode(text, type=dict[str, Score])

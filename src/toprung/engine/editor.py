@@ -12,6 +12,7 @@ from toprung.engine.catalog import Catalog, Refill
 from toprung.engine.live import LiveBoard
 from toprung.engine.node import Node
 from toprung.engine.writer import Writer
+from toprung.log.interface import Also
 from toprung.log.records import BoardDeleted, BoardSet, Event, RefillAsked
 from toprung.model import boards, limits
 from toprung.model.answers import Boards
@@ -70,6 +71,17 @@ class Editor:
             return (event := decision()) is not None and bool(self._catalog.record(event, self._clock(), seen))
 
         return self._decide(attempt)
+
+    def record_with(self, decision: Callable[[], tuple[Event, Also] | None]) -> None:
+        """Log an event with the rows that belong to it, and wait until it shows. Nobody else appends meanwhile."""
+        catalog = self._catalog
+
+        def attempt() -> int:
+            seen, decided = catalog.last_event, decision()
+            return catalog.record(decided[0], self._clock(), seen, decided[1]) if decided else catalog.last_event
+
+        position = self._writer.call(partial(catalog.decide, partial(catalog.decide_alone, attempt)))
+        self._node.wait_until_readable(position, limits.STALE_SECONDS)
 
     def record_when_free(self, board_id: str, decision: Callable[[LiveBoard], Event | None]) -> bool:
         """`record`, once the board is not being refilled."""

@@ -7,8 +7,8 @@
 """
 
 from array import array
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from toprung.model.boards import Board
 from toprung.model.scores import HIGHEST, LOWEST
 from toprung.native.hashing import earlier_repeats
 from toprung.native.jit import Ints, inner, kernel
+
+K = TypeVar("K", bound=Hashable)
 
 _BEST, _SUM, _LATEST = range(3)
 
@@ -36,6 +38,9 @@ class Rule(NamedTuple):
 
     def minor(self, time: int) -> int:
         return (time ^ self.time_mask) << 1
+
+    def key(self, score: int, time: int, moved: int) -> tuple[int, int]:
+        return self.major(score), self.minor(time) | moved
 
     def score(self, major: int) -> int:
         return major ^ self.score_mask
@@ -137,3 +142,37 @@ def fold(plan: bytes, players: Ints, scores: Ints, times: Ints, look_up: Callabl
         overflows = (ends < 0).nonzero()[0].tolist()
         ends[overflows] = ~ends[overflows]
     return Folded(changes, ends, count, overflows)
+
+
+def fold_apart(
+    rule: Rule,
+    feeds: Sequence[tuple[K, ...]],
+    player_ids: Sequence[str],
+    scores: Ints,
+    times: Ints,
+    known: Mapping[tuple[K, str], tuple[int, int]],
+) -> dict[tuple[K, str], tuple[int, int]]:
+    """`fold` with no index. Each result feeds rankings of any name; return the keys that change from those `known`."""
+    if not feeds:
+        return {}
+    kinds = dict.fromkeys(feeds)
+    names, ids = list(dict.fromkeys(name for feed in kinds for name in feed)), list(dict.fromkeys(player_ids))
+    rankings, players = {name: i for i, name in enumerate(names)}, {it: i for i, it in enumerate(ids)}
+    plans = {feed: plan_for(rule, [rankings[name] for name in feed]) for feed in kinds}
+
+    def look_up(cells: Cells) -> None:
+        pairs, inverse = np.unique(_pairs(cells), return_inverse=True)
+        keys = [known.get((names[pair >> 32], ids[pair & 0xFFFFFFFF]), (0, ABSENT)) for pair in pairs.tolist()]
+        cells["major"], cells["minor"] = np.array(keys, np.int64).reshape(-1, 2)[inverse].T
+
+    numbers = np.fromiter(map(players.__getitem__, player_ids), np.int64)
+    folded = fold(b"".join(map(plans.__getitem__, feeds)), numbers, scores, times, look_up)
+    changes = folded.changes[: folded.ends[-1]]
+    outdated = earlier_repeats(_pairs(changes))
+    last = np.delete(changes, outdated[outdated >= 0]).tolist()
+    return {(names[ranking], ids[player]): (major, minor) for ranking, player, major, minor in last}
+
+
+def _pairs(cells: Cells) -> Ints:
+    pairs: Ints = cells["ranking"].astype(np.int64) << 32 | cells["player"]
+    return pairs

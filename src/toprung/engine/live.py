@@ -10,12 +10,13 @@ from msgspec.structs import replace
 
 from toprung.engine.fold import Rule
 from toprung.index.interface import Name
-from toprung.log.records import Batch, Row, Stored
+from toprung.log.records import Batch, Played, Row, Stored
 from toprung.model import calendar, limits
 from toprung.model.boards import Board
 from toprung.model.errors import Invalid
 from toprung.model.times import SECOND
 
+AHEAD = limits.SECONDS_AHEAD * SECOND  # a result may finish this long after it arrives
 TOUCH_STEP = SECOND  # a backfill's latest result is logged no more often than this
 
 
@@ -51,17 +52,20 @@ class Ledger(Struct, array_like=True):
 
 
 class LiveBoard:
-    __slots__ = ("board", "complete_at", "due_at", "ledger", "number", "rule", "shelf")
+    __slots__ = ("board", "complete_at", "due_at", "is_guarded", "ledger", "number", "revised_at", "rule", "shelf")
 
     def __init__(self, number: int, board: Board, shelf: int = 0, ledger: Ledger | None = None) -> None:
         self.number = number
         self.shelf = shelf  # where the index keeps its rankings: the position of the event that called for them
         self.complete_at = 0  # if they were filled from history, the position of the event that put them in force
+        self.revised_at = 0  # the position of the last event that may have moved players up
         self.ledger = ledger or Ledger()
         self.configure(board)
 
     def configure(self, board: Board) -> None:
         self.board, self.rule = board, Rule.of(board)
+        has_bounds = board.min_score is not None or board.max_score is not None
+        self.is_guarded = has_bounds or bool(board.weights) or board.registered_matches
         self._schedule(self.ledger.periods)
 
     @property
@@ -85,6 +89,9 @@ class LiveBoard:
     def segments_of(self, attributes: str | None) -> tuple[str, ...]:
         return _segments(self.board.segments, attributes) if attributes and self.board.segments else ()
 
+    def ranks_base(self, segment: str) -> bool:
+        return "all" in self.board.periods and (not segment or segment.partition(":")[0] in self.board.segments)
+
     # Periods
 
     def open(self, keys: Iterable[str], position: int, now: int) -> None:
@@ -100,6 +107,10 @@ class LiveBoard:
     def is_lost(self, key: str) -> bool:
         """Whether results that the period needs may have been trimmed."""
         return self.ledger.horizon is not None and calendar.span_of(self.board, key)[0] <= self.ledger.horizon
+
+    def is_settled(self, row: Played) -> bool:
+        """Whether a result is being trimmed, so that nothing can change whether it counts."""
+        return self.ledger.horizon is not None and row.received_at <= self.ledger.horizon - AHEAD
 
     def _grace_end(self, key: str) -> float:
         grace = self.board.grace_seconds

@@ -39,7 +39,7 @@ class MemoryNode:
     def take(self, appended: Appended, wait: bool) -> list[int]:
         return self.catalog.take(appended)
 
-    def wait_until_readable(self, position: int) -> None:
+    def wait_until_readable(self, position: int, seconds: float = 1) -> None:
         """The index is as far as the catalog."""
 
     def scratch_index(self) -> MemoryIndex:
@@ -67,8 +67,8 @@ class MemoryNode:
         self._take_room()
         try:
             self._rebuilding = new = Projection(self.catalog.log, self.scratch_index())
-            self._keep_up(new)
-            with self._checkpointer.paused:
+            with self._checkpointer.paused:  # the two share a roster
+                self._keep_up(new)
                 self._writer.call(partial(self._switch_to, new))
             self._checkpointer.write_or_warn()  # or a restart would bring the old one back
         finally:
@@ -90,8 +90,9 @@ class MemoryNode:
         self._take_room()
         try:
             expected, comparison = Projection(self.catalog.log, self.scratch_index()), Comparison()
-            self._keep_up(expected)
-            comparison.add(expected, _WholeIndex(self.catalog, self._writer))
+            with self._checkpointer.paused:
+                self._keep_up(expected)
+                comparison.add(expected, _WholeIndex(self.catalog, self._writer))
             return comparison.outcome()
         finally:
             self._beside.release()
@@ -107,6 +108,10 @@ class MemoryNode:
             began = monotonic()
             second.catch_up(self.catalog.position)
             is_close = monotonic() - began < 0.1
+
+    @property
+    def is_replaying(self) -> bool:
+        return self._beside.locked()
 
     def status(self) -> IndexStatus:
         rebuild = Rebuild(new.position) if (new := self._rebuilding) else None

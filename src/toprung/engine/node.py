@@ -25,9 +25,9 @@ class Node(Protocol):
         """Raise if answers are known to be incomplete. It asks no server."""
 
     def take(self, appended: Appended, wait: bool) -> list[int]:
-        """See to this node's own commit. With `wait`, it is then readable, and the uncounted positions are known."""
+        """See to this node's own commit. With `wait`, it is then readable, and the overflows' positions are known."""
 
-    def wait_until_readable(self, position: int) -> None:
+    def wait_until_readable(self, position: int, seconds: float = 1) -> None:
         """For a position that the catalog has reached."""
 
     def scratch_index(self) -> MemoryIndex:
@@ -42,6 +42,10 @@ class Node(Protocol):
         """Build the index again beside the live one, and switch over."""
 
     def verify(self) -> Verification: ...
+
+    @property
+    def is_replaying(self) -> bool:
+        """Whether a rebuild or a verification is known to be under way."""
 
     def status(self) -> IndexStatus: ...
 

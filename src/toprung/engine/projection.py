@@ -10,14 +10,14 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from toprung.engine import refills
+from toprung.engine import recount, refills, validity
 from toprung.engine.catalog import Catalog
 from toprung.engine.fold import Folded, fold, plan_for
 from toprung.engine.live import LiveBoard
 from toprung.index.interface import Name, WritableIndex
-from toprung.log import bases, flags
+from toprung.log import bases, exclusions
 from toprung.log.interface import READ_STEP, Appended, Log, Lost
-from toprung.log.records import Batch, BoardsUsed, Event, RefillDone
+from toprung.log.records import Batch, BoardsUsed, Event, PlayerErased, Recounted, RefillDone
 from toprung.model.errors import Unavailable
 from toprung.model.times import SECOND
 from toprung.native.jit import Ints
@@ -26,6 +26,7 @@ W = TypeVar("W", bound=WritableIndex)
 _Feeds = Callable[[LiveBoard, int | None, str | None], list[Name]]  # from a result's second and attributes
 
 _ROW_WORK = 4  # replaying a row takes as long as setting this many keys
+_RECOUNT_WORK = 2000
 _PUT_STEP = 512  # results set in one hold of the lock
 
 
@@ -35,12 +36,15 @@ class Projection(Catalog, Generic[W]):
         self.index = index
         self.work = 0  # what a replay would cost, in keys set
         self.trims = bases.trims(log.sql)  # as they were when what it holds was read
+        self.erased: set[str] = set()  # ids that its roster may still have
 
     def take(self, appended: Appended) -> list[int]:
         """Count this node's own commit, and return the positions of the results that would overflow a total."""
         self.check_running()
         self.catch_up(appended.after)
-        return self._count(appended.batch) if appended.batch else []
+        overflows = self._count(appended.batch) if appended.batch else []
+        self.position = max(self.position, appended.end)
+        return overflows
 
     def catch_up(self, until: int) -> None:
         super().catch_up(until)
@@ -50,15 +54,12 @@ class Projection(Catalog, Generic[W]):
         self.position = max(self.position, min(until, self.index.start))
         while self.position < until:
             last = min(self.position + READ_STEP, until)
-            self._count(self.read(self.position + 1, last + 1))
+            batch = validity.on_arrival(self.log, self.log.results(self.position + 1, last + 1))
+            self.check_trims()
+            self._count(batch)
             self.position = last
 
-    def read(self, start: int, stop: int, board: int | None = None) -> Batch:
-        batch = self.log.counted(start, stop, board)
-        self._check_trims()
-        return batch
-
-    def _check_trims(self) -> None:
+    def check_trims(self) -> None:
         """After each read. Results that are trimmed while they lie ahead are in base standings that we have passed."""
         trims = bases.trims(self.log.sql)
         if trims != self.trims and self.position < trims.position:
@@ -71,7 +72,8 @@ class Projection(Catalog, Generic[W]):
             for part in self._steps(batch, batch.positions):
                 folded = self._fold(part, self.by_number, LiveBoard.fed_by)
                 if overflows := part.positions[folded.overflows].tolist() if folded.overflows else []:
-                    flags.add(self.log.sql, overflows, flags.OVERFLOW)  # first: nobody folds them again after this step
+                    # First: nobody folds them again after this step.
+                    exclusions.add_on_arrival(self.log.sql, [(at, exclusions.OVERFLOW) for at in overflows])
                     uncounted += overflows
                 self._put(folded, int(part.positions[-1]))
         return uncounted
@@ -122,8 +124,21 @@ class Projection(Catalog, Generic[W]):
                 for live in map(self.boards.__getitem__, event.segments):
                     if not live.ledger.has_results:
                         self._count_first_bases(live)
+            if isinstance(event, Recounted | PlayerErased) and position > self.index.start:
+                self._recount(position, event)
             super()._apply(position, event)
         self.work += 10 * _ROW_WORK
+
+    def _recount(self, position: int, event: Recounted | PlayerErased) -> None:
+        if isinstance(event, Recounted):
+            keys = recount.after_event(self, position, event)
+        else:
+            keys = recount.after_erasure(self, position, event)
+        self.check_trims()
+        with self.lock:
+            self.index.revise(keys, position)
+            self.version += 1
+        self.work += _RECOUNT_WORK + len(keys)
 
     def _discard(self, shelf: int, periods: Collection[str] | None) -> None:
         self.index.discard(shelf, periods)
@@ -147,10 +162,13 @@ class Projection(Catalog, Generic[W]):
             raise Lost(str(error)) from error
 
     def count_bases(self, live: LiveBoard) -> None:
-        """Count what the board's trimmed results came to."""
+        """Count what the board's trimmed results came to. They reach up to the trims, so the bans of then apply."""
+        as_of = max(self.position, self.trims.position)
         for page in bases.of_board(self.log.sql, live.number) if "all" in live.board.periods else ():
             ours = compress(page, self.log.has_players([it.player for it in page]))
-            own = [it for it in ours if not it.segment or it.segment.partition(":")[0] in live.board.segments]
+            own = [it for it in ours if live.ranks_base(it.segment)]
             live.use(it.segment for it in own if it.segment)
-            self.count_aside(bases.as_results(own), live, lambda live, second, segment: [("all", segment)])
-        self._check_trims()
+            banned = validity.banned(self.log, [it.player for it in own], live.number, as_of)
+            results = bases.as_results([it for it in own if it.player not in banned])
+            self.count_aside(results, live, lambda live, second, segment: [("all", segment)])
+        self.check_trims()

@@ -10,14 +10,18 @@ from msgspec import structs
 
 from toprung.engine.admit import Admission
 from toprung.engine.finals.archive import Archive
+from toprung.engine.listed import EMPTY
 from toprung.engine.live import LiveBoard, second_of
 from toprung.engine.node import Node
 from toprung.engine.standings import rank_at
+from toprung.engine.trust.anomalies import Watch
+from toprung.engine.trust.shadows import Shadow, may_be_shadowed
+from toprung.engine.trust.verifier import Verifier
 from toprung.index.interface import UNPLACED, Name
-from toprung.log.flags import OVERFLOW
+from toprung.log.exclusions import OVERFLOW
 from toprung.log.interface import Appended
-from toprung.log.records import Row
-from toprung.model.errors import Conflict, ToprungError
+from toprung.log.records import Annex, Row
+from toprung.model.errors import Conflict
 from toprung.model.results import ACCEPTED, DUPLICATE, Move, Outcome, Result, Submission, Verdict
 from toprung.model.scores import from_units
 from toprung.model.text import as_text
@@ -31,7 +35,7 @@ _WORTH_HANDING_OVER = 200  # results
 
 
 class _Commit(NamedTuple):
-    admitted: list[Row | ToprungError]
+    admitted: list[Row | Verdict]
     starts: list[int]  # of each submission among those, and then their end
     rows: list[Row]
     admission: Admission
@@ -41,9 +45,17 @@ class _Commit(NamedTuple):
 
 
 class Recorder:
-    def __init__(self, node: Node, archive: Archive, clock: Callable[[], int], settle: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        node: Node,
+        archive: Archive,
+        watch: Watch,
+        verifier: Verifier,
+        clock: Callable[[], int],
+        settle: Callable[[], None],
+    ) -> None:
         self._node, self._catalog, self._clock, self._settle = node, node.catalog, clock, settle
-        self._is_closed = archive.is_closed
+        self._is_closed, self._watch, self._verifier = archive.is_closed, watch, verifier
 
     def record(self, submissions: list[Submission]) -> Sequence[list[Verdict] | Exception] | Callable[[], Answers]:
         """The writer's handler for results."""
@@ -66,7 +78,7 @@ class Recorder:
 
     def _try_commit(self, submissions: list[Submission]) -> _Commit:
         catalog, now = self._catalog, self._clock()
-        seen, admission = catalog.last_event, Admission(catalog.live, now, catalog.log.mark.stamp)
+        seen, admission = catalog.last_event, Admission(catalog, now)
         admitted, starts = admission.admit_all(submissions), [0, *accumulate([len(it.results) for it in submissions])]
         rows = [row for row in admitted if isinstance(row, Row)]
         asking = [start for start, submission in zip(starts, submissions, strict=False) if submission.report]
@@ -75,11 +87,14 @@ class Recorder:
         if uses := admission.first_uses(rows, self._is_closed):
             self._settle()
             seen = catalog.record(uses, now, seen)
+        self._watch.examine(rows, admission.boards)
+        self._verifier.hold(rows, admission.boards)
         return _Commit(admitted, starts, rows, admission, reported, before, catalog.log.append(rows, seen))
 
     def _answer(self, commit: _Commit, wait: bool) -> Answers:
         admitted, starts, rows, admission, reported, before, appended = commit
         repeats, boards, unusual = appended.repeats, admission.boards, _late(rows, admission)
+        unusual |= {id(row): held for row in rows if row.annex and (held := _held(row.annex))}
         unusual |= {id(rows[i]): _repeated(boards[rows[i].board], rows[i], score) for i, score in repeats.items()}
         if rows and (uncounted := self._node.take(appended, wait)):
             new = [row for i, row in enumerate(rows) if i not in repeats]
@@ -98,13 +113,21 @@ class Recorder:
             (live, row.player_id, live.fed_by(second_of(row), row.attributes))
             for live, row in zip(lives, rows, strict=True)
         ]
-        reads = [partial(self._place, live, name, player_id) for live, player_id, names in feeds for name in names]
+        catalog = self._catalog
+        shadows = {(live, it): Shadow(catalog, live, it) for live, it, _ in feeds if may_be_shadowed(catalog, it)}
+        reads = [
+            partial(self._place, live, name, player_id, shadows.get((live, player_id)))
+            for live, player_id, names in feeds
+            for name in names
+        ]
         found = iter(self._node.index.together(reads))
         return [{name: next(found) for name in names} for *_, names in feeds]
 
-    def _place(self, live: LiveBoard, name: Name, player_id: str) -> tuple[int, int] | None:
+    def _place(self, live: LiveBoard, name: Name, player_id: str, shadow: Shadow | None) -> tuple[int, int] | None:
         if (order := self._node.index.order(live.shelf, name, live.complete_at)) is None:
-            return None
+            order = EMPTY
+        if shadow:
+            order = shadow.over(order, name)
         place, major, _ = order.find(player_id)
         return None if place == UNPLACED else (rank_at(live.board, order, place, major), major)
 
@@ -116,6 +139,13 @@ def _late(rows: list[Row], admission: Admission) -> dict[int, Verdict]:
         for kind, keys in admission.late.items()
     }
     return {id(row): outcome for row in rows if (outcome := told.get((row.board, second_of(row))))} if told else {}
+
+
+def _held(annex: Annex) -> Outcome | None:
+    """The reason for an anomaly is not told: a game server might pass it on."""
+    kinds = [doubt.kind for doubt in annex.doubts if doubt.is_held]
+    judge = "its replay is verified" if kinds == ["replay"] else "a moderator approves it"
+    return Outcome("held", f"it is stored, and counts once {judge}") if kinds else None
 
 
 def _repeated(live: LiveBoard, row: Row, first_score: int) -> Verdict:

@@ -16,7 +16,7 @@ from toprung.index.redis.part import ShardPart
 from toprung.index.redis.reader import RedisReader
 from toprung.index.redis.server import Server
 from toprung.index.redis.shards import Shards
-from toprung.log import flags
+from toprung.log import exclusions
 from toprung.log.interface import Appended
 from toprung.log.postgres.generations import Generation, Generations
 from toprung.log.postgres.log import PostgresLog
@@ -70,10 +70,11 @@ class RedisNode:
             return []
         if not self._wait_for(appended.end, limits.STALE_SECONDS):
             raise Unavailable("the results are stored, but the index has yet to show them; sending them again is safe")
-        return flags.between(self._log.sql, appended.after, appended.end) if appended.batch else []
+        causes = exclusions.on_arrival(self._log.sql, appended.after + 1, appended.end) if appended.batch else {}
+        return [position for position, cause in causes.items() if cause == exclusions.OVERFLOW]
 
-    def wait_until_readable(self, position: int) -> None:
-        if not self._wait_for(position, 1):
+    def wait_until_readable(self, position: int, seconds: float = 1) -> None:
+        if not self._wait_for(position, seconds):
             raise Unavailable("the index is behind the log")
 
     def scratch_index(self) -> MemoryIndex:
@@ -136,6 +137,10 @@ class RedisNode:
             return comparison.outcome()
         finally:
             self._verifying.release()
+
+    @property
+    def is_replaying(self) -> bool:
+        return self._verifying.locked() or any(it.state == "building" for it in self._known)
 
     def status(self) -> IndexStatus:
         shards, is_updater = self._shards, bool(self._updater and self._updater.lease.fence)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from toprung.engine import validity
 from toprung.engine.catalog import Refill
 from toprung.engine.live import check_segment_count
 from toprung.log import finals
@@ -45,10 +46,12 @@ def _step(projection: "Projection[Any]", refill: Refill) -> bool:
         projection.count_bases(live)
         refill.closed, refill.next = finals.closed_before(projection.log.sql, live.number, live.shelf), live.number + 1
     if not refill.refusal and refill.next < end:
-        batch = projection.read(refill.next, stop := min(refill.next + READ_STEP, end), live.number)
+        batch = projection.log.results(refill.next, stop := min(refill.next + READ_STEP, end), live.number)
+        valid = validity.as_of(projection.log, batch, live.number, projection.position)
+        projection.check_trims()
         try:
             _make_room(refill, batch)
-            if not projection.count_aside(batch, live):
+            if not projection.count_aside(valid, live):
                 raise Conflict("these settings would overflow a player's total in a new ranking")
         except (Conflict, Invalid) as refusal:
             refill.refusal = refusal
@@ -57,7 +60,7 @@ def _step(projection: "Projection[Any]", refill: Refill) -> bool:
 
 
 def _make_room(refill: Refill, batch: Batch) -> None:
-    """Open the periods and segments that these results need. Closed periods stay closed."""
+    """Open the periods and segments that these results need, void or not. Closed periods stay closed."""
     live, times = refill.live, zip(batch.times.tolist(), batch.timeless, strict=True)
     seconds = {time // SECOND for time, is_timeless in times if not is_timeless}
     met = {key for second in seconds for key in calendar.keys_at(live.board, second)} - refill.closed

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from time import monotonic
 
+from toprung.engine.finals import blocks
 from toprung.engine.finals.archive import Archive, as_it_was
 from toprung.engine.live import LiveBoard
 from toprung.engine.standings import entries_from, ranks_in
@@ -79,6 +80,8 @@ def withdrawn(archive: Archive, previous: Final, final: Final, start: int, n: in
         first, (earlier, resume) = resume, winners(archive, previous, resume, limits.PAGE)
         now = ranks_in(live, order, [winner.player_id for winner in earlier])
         for place, (winner, rank, score) in enumerate(zip(earlier, now.ranks, now.scores, strict=True), first):
+            if blocks.is_alias(winner.player_id):
+                continue
             if rank is None or score is None or tier_of(live.board, final.kind, rank, score, now.total) != winner.tier:
                 if len(found) == n:
                     return found, place

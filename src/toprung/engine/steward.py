@@ -1,4 +1,4 @@
-"""The work that no caller waits for: closing, issuing, retention and webhooks.
+"""The work that no caller waits for: closing, issuing, retention, purging and webhooks.
 
 One thread does what is quick, and another what can take minutes. On a shared log, all but closing is left to the node
 that holds the lease. That only saves work: each duty is safe if two nodes do it at once.
@@ -7,6 +7,7 @@ that holds the lease. That only saves work: each duty is safe if two nodes do it
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import chain
 from time import monotonic
 
 from toprung.engine.editor import Editor
@@ -16,6 +17,8 @@ from toprung.engine.finals.issuer import Abandoned, Issuer
 from toprung.engine.finals.retention import Retention
 from toprung.engine.node import Node
 from toprung.engine.options import Options
+from toprung.engine.trust.scrubber import Scrubber
+from toprung.engine.trust.verifier import Verifier
 from toprung.engine.webhooks.leaders import Leaders
 from toprung.engine.webhooks.sender import Sender
 from toprung.log import outbox
@@ -28,13 +31,16 @@ _TIDY_SHARE = 0.05  # of the time, at most
 
 
 class Steward:
-    def __init__(self, node: Node, editor: Editor, archive: Archive, options: Options, may_lead: bool) -> None:
+    def __init__(
+        self, node: Node, editor: Editor, archive: Archive, verifier: Verifier, options: Options, may_lead: bool
+    ) -> None:
         self._catalog, self._clock, log = node.catalog, options.clock, node.catalog.log
         self._lease = log.lease("steward") if may_lead else None
         self._is_open, self._leads = True, False
-        self._closer = Closer(node.catalog, editor, self._clock)
+        self._closer = Closer(node.catalog, editor, verifier, self._clock)
         self._issuer = Issuer(node, editor, archive, options, self._check)
-        self._retention = Retention(node, editor, self._clock)
+        self._retention, self._scrubber = Retention(node, editor, self._clock), Scrubber(node, editor, self._clock)
+        self._verifier = verifier
         self._leaders, self._sender = Leaders(node, self._clock), Sender(log.sql, self._clock)
         self._tidying: Iterator[None] | None = None
         self._tidied_at, self._tidying_took = -_TIDY_EVERY, 0.0
@@ -86,9 +92,12 @@ class Steward:
 
     def _announce(self) -> bool:
         self._check()
-        if hooks := outbox.webhooks(self._catalog.log.sql):
+        hooks = outbox.webhooks(self._catalog.log.sql)
+        try:
+            self._verifier.work(hooks)
+        finally:
             self._sender.send_due(hooks)
-            self._leaders.announce(hooks)
+        self._leaders.announce(hooks)
         return False
 
     def _issue(self) -> bool:
@@ -99,7 +108,8 @@ class Steward:
         self._check()
         pause = max(_TIDY_EVERY, self._tidying_took * SECOND / _TIDY_SHARE)
         if self._tidying is None and abs(self._clock() - self._tidied_at) >= pause:
-            self._tidying, self._tidied_at, self._tidying_took = self._retention.steps(), self._clock(), 0.0
+            self._tidying = chain(self._retention.steps(), self._scrubber.steps())
+            self._tidied_at, self._tidying_took = self._clock(), 0.0
         steps, self._tidying, began = self._tidying, None, monotonic()  # a pass that fails is left until the next
         if steps and next(steps, StopIteration) is None:
             self._tidying, self._tidying_took = steps, self._tidying_took + monotonic() - began

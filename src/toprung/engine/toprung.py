@@ -1,7 +1,7 @@
 """The class that library users open, and that the server and the command line stand on."""
 
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from contextlib import ExitStack, suppress
 from datetime import datetime
 from functools import partial
@@ -16,8 +16,14 @@ from toprung.engine.assembly import Assembly
 from toprung.engine.finals.periods import BoardPeriods
 from toprung.engine.options import Options
 from toprung.engine.ranking import Ranking
+from toprung.engine.trust.bans import BanList
+from toprung.engine.trust.flags import FlagQueue
+from toprung.engine.trust.privacy import Privacy
+from toprung.engine.trust.shadows import may_be_shadowed
+from toprung.engine.trust.voids import Voids
 from toprung.engine.views import View
 from toprung.engine.webhooks.admin import Webhooks
+from toprung.log.trust import matches
 from toprung.model import calendar, limits, parse
 from toprung.model.answers import Boards, History, Profile, Standing, Standings
 from toprung.model.boards import DEFAULT_BOARD, Board
@@ -26,7 +32,8 @@ from toprung.model.keys import Key, KeyRole, NewKey
 from toprung.model.results import Outcome, Result, Submission, outcomes
 from toprung.model.scores import Score
 from toprung.model.text import checked_board_ids, checked_player, checked_players, checked_text
-from toprung.model.times import SECOND, from_micros
+from toprung.model.times import SECOND, checked_time, from_micros
+from toprung.model.trust import Audit, Match
 from toprung.services import Services
 
 
@@ -44,17 +51,17 @@ class Toprung:
             self._parts = parts = Assembly(directory, options, services, undo)
             self._let_go = undo.pop_all()
         self._node, self._writer, self._editor, self._views = parts.node, parts.writer, parts.editor, parts.views
-        self._catalog, self._log, self._keys, self._names = (
-            parts.node.catalog,
-            parts.node.catalog.log,
+        self._catalog, self._log = parts.node.catalog, parts.node.catalog.log
+        self._keys, self._names, self.enqueue, self.operations = (
             parts.keys,
             parts.names,
-        )
-        self.enqueue, self.operations, self.webhooks = (
             parts.enqueue,
             parts.operations,
-            Webhooks(self._log.sql, self.clock),
         )
+        self.shadow_bans: Sized = self._catalog.shadowed  # while it is empty, every viewer sees the same
+        self.webhooks = Webhooks(self._log.sql, self.clock)
+        self.flags, self.voids, self.bans = FlagQueue(parts.clerk), Voids(parts.clerk), BanList(parts.clerk)
+        self.privacy = Privacy(parts.clerk, parts.views.details, parts.scrubber, self.standings)
 
     def __enter__(self) -> Self:
         return self
@@ -85,6 +92,10 @@ class Toprung:
         """Whether a view is likely to be read from the database, not from the index."""
         return self._views.is_in_database(leaderboard, period, revision)
 
+    def may_be_shadowed(self, player_id: str) -> bool:
+        """Whether reads `seen_by` this player may differ from others', and so ask the database."""
+        return may_be_shadowed(self._catalog, player_id)
+
     def gather(self, read: Callable[[], object], done: Callable[[Any], object]) -> None:
         """Run a read together with others, and call `done` with its answer or error."""
         self._parts.gatherer.submit(read, done)
@@ -99,7 +110,7 @@ class Toprung:
     def submit(
         self,
         player_id: str | int,
-        score: Score | float | str,
+        score: Score | float | str | None = None,
         *,
         match_id: str | int,
         leaderboard: str = DEFAULT_BOARD,
@@ -107,10 +118,14 @@ class Toprung:
         timeless: bool = False,
         attributes: Mapping[str, str | int | None] | None = None,
         metadata: Mapping[str, Any] | None = None,
+        stats: Mapping[str, Score | float] | None = None,
+        replay: bytes | None = None,
+        replay_url: str | None = None,
     ) -> Outcome:
         """Record one result, and tell where it left the player. A refused or conflicting one raises."""
         values = player_id, match_id, score, leaderboard, finished_at, timeless, attributes, metadata
-        result = parse.convert(dict(zip(Result.__struct_fields__, values, strict=True)), Result)
+        fields = zip(Result.__struct_fields__, (*values, stats, replay, replay_url), strict=True)
+        result = parse.convert(dict(fields), Result)
         (verdict,) = self._parts.record(Submission([result], wait=True, report=True))
         if isinstance(verdict, ToprungError):
             raise verdict
@@ -124,6 +139,23 @@ class Toprung:
             found += outcomes(self._parts.record(Submission(batch, wait=True)))
         return found
 
+    def register_match(
+        self, leaderboard: str, match_id: str | int, players: Sequence[str | int], *, started_at: datetime | None = None
+    ) -> Match:
+        """Open a match with its roster, or add those who join it later. Each one's time runs from then."""
+        live, match = self._catalog.readable(leaderboard), checked_text("match_id", match_id)
+        start = self.clock() if started_at is None else checked_time("started_at", started_at)
+        seats = [(match, player) for player in ["", *checked_players("players", players, limits.BATCH)]]
+        matches.add(self._log.sql, self._log.seed, live.number, seats, start)
+        (first,) = matches.starts(self._log.sql, self._log.seed, live.number, seats[:1]).values()
+        return Match(leaderboard, match, from_micros(first))
+
+    def audit(
+        self, *, player_id: str | int | None = None, leaderboard: str | None = None, cursor: str | None = None
+    ) -> Audit:
+        """A page of what moderators have done, from the newest."""
+        return self._parts.clerk.audit(player_id, leaderboard, cursor, limits.MODERATION_PER_PAGE)
+
     # Reads
 
     def ranking(
@@ -136,9 +168,15 @@ class Toprung:
         among: Sequence[str | int] | None = None,
         revision: int | None = None,
         approximate: bool = False,
+        seen_by: str | int | None = None,
     ) -> Ranking:
-        """A view to read from. `period` is a kind, a season or a key; `segment` is like `country:DE`."""
+        """A view to read from. `period` is a kind, a season or a key; `segment` is like `country:DE`.
+
+        If it is to be `seen_by` a player with a shadow ban, they are in it.
+        """
         view = View(leaderboard, period, segment, revision, None, None, approximate)
+        if seen_by is not None and self.may_be_shadowed(viewer := checked_player(seen_by)):
+            view.shadowed = viewer
         if revision is not None:
             limits.revision(revision)
         if friends_of is not None:
@@ -151,7 +189,9 @@ class Toprung:
 
     def periods(self, leaderboard: str = DEFAULT_BOARD) -> BoardPeriods:
         """A board's periods: to list, close and reissue them, and for winners and past placings."""
-        return BoardPeriods(self._node, self._editor, self._parts.archive, self.clock, leaderboard)
+        return BoardPeriods(
+            self._node, self._editor, self._parts.archive, self._parts.verifier, self.clock, leaderboard
+        )
 
     def standings(
         self,
@@ -160,6 +200,7 @@ class Toprung:
         period: str | None = None,
         cursor: str | None = None,
         leaderboards: Iterable[str] | None = None,
+        seen_by: str | int | None = None,
     ) -> Standings:
         """Where the player is ranked, on a page of boards, in `period` or else in every current one."""
         player, page, views = checked_player(player_id), self.boards(cursor=cursor, leaderboards=leaderboards), []
@@ -171,7 +212,7 @@ class Toprung:
                     if period
                     else calendar.keys_at(board, self.clock() // SECOND)
                 )
-                views += [self.ranking(board.id, period=key) for key in keys]
+                views += [self.ranking(board.id, period=key, seen_by=seen_by) for key in keys]
             except Invalid as error:
                 refusal = error
         if refusal and not (views or cursor or page.next_cursor):  # no board has it, so it is likely misspelt

@@ -12,6 +12,7 @@ from toprung.engine.listed import EMPTY, Listed
 from toprung.engine.live import LiveBoard
 from toprung.engine.node import Node
 from toprung.engine.rewards import Lines
+from toprung.engine.trust.shadows import Shadow
 from toprung.index.interface import Order
 from toprung.log.finals import Final
 from toprung.model import calendar
@@ -32,6 +33,7 @@ class View(Struct, gc=False):
     friends_of: str | None = None
     among: Sequence[str] | None = None
     approximate: bool = False
+    shadowed: str | None = None  # the viewer, if they may be
 
 
 class Opened(Struct, gc=False):
@@ -49,6 +51,7 @@ class Views:
     def read(self, view: View, query: Callable[[Opened], T], may_estimate: bool = False) -> T:
         """Run a query on one state of a ranking. The lock is held for the index, and never for the database."""
         circle = view.among if view.friends_of is None else [view.friends_of, *self.details.friends(view.friends_of)]
+        shadow = view.shadowed and Shadow(self._catalog, self._catalog.readable(view.leaderboard), view.shadowed)
         with self._catalog.lock:
             live = self._catalog.readable(view.leaderboard)
             board = live.board
@@ -58,6 +61,8 @@ class Views:
                 _check_segment(board, view.segment)
             if view.revision is None and (key == "all" or key in live.ledger.periods):
                 order = self._node.index.order(live.shelf, (key, view.segment), live.complete_at)
+                if shadow:
+                    order = shadow.over(EMPTY if order is None else order, (key, view.segment))
                 if order is None or circle is not None:
                     order = Listed(order, circle) if circle else EMPTY
                 return query(Opened(live, key, order.roughly() if may_estimate else order, None))

@@ -1,20 +1,22 @@
 """From a request to its reply: route, authenticate, parse, handle, encode."""
 
 import logging
+import math
 from collections.abc import Awaitable, Callable
 from functools import partial
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, Protocol
 
-from toprung.http import admin, bodies, operations, periods, reads, service, webhooks, writes  # noqa: F401
-from toprung.http.auth import Authenticator
+from toprung.http import admin, bodies, moderation, operations, periods, reads, service, webhooks, writes  # noqa: F401
+from toprung.http.auth import ANONYMOUS, Authenticator, Caller, Role
 from toprung.http.call import Call, RequestHeaders
 from toprung.http.pages import PageCache
 from toprung.http.routing import ANY_ORIGIN, Problem, Reply, Route, parse_query, pick, routes_at
 from toprung.http.tasks import in_thread, later
+from toprung.http.throttle import RateLimits, Throttle
 from toprung.http.tokens import Tokens
 from toprung.model import parse
-from toprung.model.errors import MethodNotAllowed, ToprungError, Unauthorized, Unavailable
+from toprung.model.errors import MethodNotAllowed, TooFrequent, ToprungError, Unauthorized, Unavailable
 
 if TYPE_CHECKING:
     from toprung.engine.toprung import Toprung
@@ -26,14 +28,15 @@ class Request(Protocol):
     method: str
     path: str
     query_string: str
+    client: str
     headers: RequestHeaders
 
 
 class App:
     """Until `start`, it answers 503 to whatever needs data."""
 
-    def __init__(self) -> None:
-        self._bodies = bodies.Bodies()
+    def __init__(self, rate_limits: RateLimits) -> None:
+        self._bodies, self._throttle = bodies.Bodies(), Throttle(rate_limits)
         self.t: Toprung | None = None
 
     def start(self, t: "Toprung", admin_key: str, tokens: Tokens) -> None:
@@ -52,11 +55,16 @@ class App:
                 raise Unavailable("Toprung is loading")
             headers = request.headers
             credential = headers.get("authorization")
-            caller = self._auth.known(credential) or await self._auth.verify(credential or "")
+            caller = self._auth.known(credential) or await self._verify(request, credential or "")
+            if caller.player is not None:
+                self._throttle.players.check(caller.player)
+            elif caller is ANONYMOUS and route.is_limited:
+                self._throttle.addresses.check(self._address(request))
             caller.require(route.role, arguments.get("board"))
             call = Call(t, caller, headers, self._tokens, self._pages)
             if route.query:
                 arguments["query"] = parse_query(route.query, request.query_string)
+                call.shadowed = _shadowed(t, caller, arguments["query"]) if t.shadow_bans else None
             claimed = 0
             try:
                 if route.decode:
@@ -65,7 +73,7 @@ class App:
                     arguments["body"] = route.decode(await self._bodies.read(source, length, route.body_limit))
                 if route.is_async:
                     answer = await route.handler(call, **arguments)
-                elif aside := _aside(t, route, arguments):
+                elif aside := _aside(call, route, arguments):
                     answer = await aside(partial(route.handler, call, **arguments))
                 else:
                     answer = route.handler(call, **arguments)
@@ -80,15 +88,31 @@ class App:
             logging.getLogger("toprung").exception("%s %r failed", request.method, request.path)
             return _problem(ToprungError("something went wrong inside Toprung; its output has the details"))
 
+    def _address(self, request: Request) -> str:
+        return self._throttle.address(request.client, request.headers.get_all("x-forwarded-for"))
 
-def _aside(t: "Toprung", route: Route, arguments: dict[str, Any]) -> Callable[[Any], Awaitable[Any]] | None:
+    async def _verify(self, request: Request, credential: str) -> Caller:
+        """A bad token counts as an anonymous request."""
+        try:
+            return await self._auth.verify(credential)
+        except Unauthorized:
+            self._throttle.addresses.check(self._address(request))
+            raise
+
+
+def _shadowed(t: "Toprung", caller: Caller, query: object) -> str | None:
+    viewer = getattr(query, "seen_by", None) if caller.role > Role.PLAYER else caller.player
+    return viewer if viewer and t.may_be_shadowed(viewer) else None
+
+
+def _aside(call: Call, route: Route, arguments: dict[str, Any]) -> Callable[[Any], Awaitable[Any]] | None:
     """How to run a handler that would hold up other requests: on a thread, or gathered with those that also wait."""
-    of_people, of_finals = route.of_people, False
+    t, of_people, of_finals = call.t, route.of_people, False
     if isinstance(view := arguments.get("query"), reads.View):
         of_people = view.friends_of is not None
         if view.period is not None or view.revision is not None:
             of_finals = t.reads_finals(arguments["board"], view.period, view.revision)
-    if route.slow or getattr(view, "metadata", False) or (of_people and t.has_friends_service):
+    if route.slow or call.shadowed or getattr(view, "metadata", False) or (of_people and t.has_friends_service):
         return in_thread
     if t.is_shared and route.reads and (of_people or of_finals or t.reads_remotely):
         return lambda handler: later(partial(t.gather, handler))
@@ -128,5 +152,7 @@ def _problem(error: ToprungError) -> Reply:
             headers.append(("allow", ", ".join(error.allowed)))
         case Unavailable():
             headers.append(("retry-after", "1"))
+        case TooFrequent():
+            headers.append(("retry-after", str(math.ceil(error.seconds))))
     problem = Problem("about:blank", HTTPStatus(error.status).phrase, error.status, str(error))
     return Reply(error.status, headers, parse.encode(problem))

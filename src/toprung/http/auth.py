@@ -35,6 +35,7 @@ class Caller(Struct, frozen=True, gc=False):
     role: Role
     player: str | None = None
     boards: frozenset[str] | None = None  # None for all
+    name: str = ""  # in the audit log
 
     def require(self, role: Role, board: str | None = None, what: str = "this call") -> None:
         if self.role >= role and (self.boards is None or board is None or board in self.boards or not role):
@@ -50,7 +51,7 @@ class Caller(Struct, frozen=True, gc=False):
             raise Forbidden(f"a player may read only their own {what}")
 
 
-ANONYMOUS, ADMIN = Caller(Role.ANYONE), Caller(Role.ADMIN)
+ANONYMOUS, ADMIN = Caller(Role.ANYONE), Caller(Role.ADMIN, name="the admin key")
 
 
 class Authenticator:
@@ -91,4 +92,5 @@ def _bearer(header: str) -> str:
 
 @lru_cache(maxsize=limits.KEYS)
 def _holder_of(key: Key) -> Caller:
-    return Caller(Role[key.role.upper()], None, None if key.leaderboards is None else frozenset(key.leaderboards))
+    boards = None if key.leaderboards is None else frozenset(key.leaderboards)
+    return Caller(Role[key.role.upper()], None, boards, f"{key.name} (key {key.id})")

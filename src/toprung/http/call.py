@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 class RequestHeaders(Protocol):
     def get(self, name: str, /) -> str | None: ...
+    def get_all(self, name: str, /) -> list[str]: ...
 
 
 class Call(Struct, gc=False):
@@ -22,3 +23,4 @@ class Call(Struct, gc=False):
     headers: RequestHeaders
     tokens: Tokens
     pages: PageCache
+    shadowed: str | None = None  # whoever a read is for, if they may have a shadow ban

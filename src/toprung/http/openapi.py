@@ -17,6 +17,7 @@ _TAGS = {
     "reads": "Rankings",
     "admin": "Boards and keys",
     "periods": "Periods and winners",
+    "moderation": "Moderation and privacy",
     "webhooks": "Webhooks",
     "operations": "Operations",
     "service": "Service",
@@ -27,6 +28,8 @@ _PATH_PARAMETERS = {
     "period": "A period's key, or a kind or season for its current one.",
     "webhook_id": "A webhook's id.",
     "hold": "A hold's name, as `/status` shows it.",
+    "flag_id": "A flag's id.",
+    "void_id": "A void's id.",
     "key_id": "A key's id.",
 }
 _INTRODUCTION = (
@@ -73,7 +76,7 @@ def _operation(route: Route, references: dict[Any, Any]) -> dict[str, Any]:
     }
     if route.body:
         operation["requestBody"] = {
-            "required": True,
+            "required": not route.may_lack_body,
             "content": {"application/json": {"schema": references[route.body]}},
         }
     return operation

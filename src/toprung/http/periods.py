@@ -22,6 +22,10 @@ class RevisionQuery(Query, frozen=True):
     revision: Revision = None
 
 
+class CloseQuery(Query, frozen=True):
+    force: Annotated[bool, Meta(description="Do not wait for verdicts: held results are left out.")] = False
+
+
 class WinnersQuery(RevisionQuery, frozen=True):
     n: PageSize = 100
     cursor: Cursor = None
@@ -40,9 +44,9 @@ def period(call: Call, board: str, period: str, query: RevisionQuery) -> Period:
 
 
 @route("POST", f"{_ONE}/close", Role.ADMIN, slow=True, statuses=(200, 409))
-def close(call: Call, board: str, period: str) -> Period:
+def close(call: Call, board: str, period: str, query: CloseQuery) -> Period:
     """Close a period now, for good. It answers once the final standings are stored."""
-    return call.t.periods(board).close(period)
+    return call.t.periods(board).close(period, force=query.force)
 
 
 @route("POST", f"{_ONE}/reissue", Role.ADMIN, slow=True, statuses=(200, 409))

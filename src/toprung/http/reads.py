@@ -25,6 +25,7 @@ Revision = Annotated[int | None, Meta(description="Of a closed period; by defaul
 Cursor = Annotated[str | None, Meta(description="The `next_cursor` of the page before.")]
 PageSize = Annotated[int, Meta(ge=1, le=limits.PAGE, description="How many to return.")]
 Around = Annotated[int, Meta(ge=0, le=limits.AROUND, description="Neighbours on each side.")]
+SeenBy = Annotated[str | None, Meta(description="For keys: as this player sees it, if they have a shadow ban.")]
 Metadata = Annotated[bool, Meta(description="Add the metadata of the result behind each standing.")]
 
 
@@ -42,6 +43,7 @@ class View(Query, frozen=True):
     friends_of: Annotated[str | None, Meta(description="Rank only this player and their friends.")] = None
     revision: Revision = None
     approximate: Annotated[bool, Meta(description="Allow an estimate within 0.1%, where it is cheaper.")] = False
+    seen_by: SeenBy = None
 
 
 class TopQuery(View, frozen=True):
@@ -78,6 +80,7 @@ class HistoryQuery(Query, frozen=True):
 class StandingsQuery(Query, frozen=True):
     period: Period = None
     leaderboards: Annotated[str | None, Meta(description="Look only at these, separated by commas.")] = None
+    seen_by: SeenBy = None
     cursor: Cursor = None
 
 
@@ -96,6 +99,7 @@ def _ranking(call: Call, board: str, view: View, among: list[str | int] | None =
         among=among,
         revision=view.revision,
         approximate=view.approximate,
+        seen_by=call.shadowed,
     )
 
 
@@ -129,7 +133,7 @@ def top(call: Call, board: str, query: TopQuery) -> Reply:
     if not is_shared:
         call.caller.require(Role.PLAYER, board, "a friends board or metadata")
     state = call.t.version, call.t.clock() // SECOND
-    encoded = call.pages.get(state, (board, query))
+    encoded = None if call.shadowed else call.pages.get(state, (board, query))
     if encoded is None:
         if not call.t.board(board).public:
             call.caller.require(Role.PLAYER, board, "this leaderboard")
@@ -138,7 +142,7 @@ def top(call: Call, board: str, query: TopQuery) -> Reply:
         if query.metadata:
             _hide_others_metadata(call, page.entries)
         encoded = Encoded.of(page, is_public=is_top and call.t.board(board).public)
-        if is_shared:
+        if is_shared and not call.shadowed:
             call.pages.put(state, (board, query), encoded)
     if not encoded.is_public:
         call.caller.require(Role.PLAYER, board, "anything but the top 100 of a public leaderboard")
@@ -185,4 +189,7 @@ def standings(call: Call, player: str, query: StandingsQuery) -> Standings:
     named = query.leaderboards.split(",") if query.leaderboards else None
     for board in named or ():
         call.caller.require(Role.PLAYER, board)
-    return call.t.standings(player, period=query.period, cursor=query.cursor, leaderboards=named or call.caller.boards)
+    boards = named or call.caller.boards
+    return call.t.standings(
+        player, period=query.period, cursor=query.cursor, leaderboards=boards, seen_by=call.shadowed
+    )

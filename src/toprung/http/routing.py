@@ -49,6 +49,8 @@ class Route:
     slow: bool = False  # waits on the disk or the writer, so it gets a thread of its own
     reads: bool = False  # a read despite its method
     of_people: bool = False  # reads friends or a profile
+    is_limited: bool = True  # by the rate limits
+    may_lack_body: bool = False
     listed: bool = True  # in the docs
     body_limit: int = limits.BODY_BYTES
     answer: Any = None  # for the docs, where the handler returns a Reply
@@ -61,6 +63,8 @@ class Route:
         self.body, self.query = hints.get("body"), hints.get("query")
         self.answer = self.answer or (None if hints["return"] is Reply else hints["return"])
         self.decode = self.decode or (self.body and partial(parse.decode, kind=self.body))
+        if self.may_lack_body:
+            self.decode = lambda text: parse.decode(text or b"{}", self.body)
         self.reads = self.reads or self.method == "GET"
         self.headers = JSON + ANY_ORIGIN if self.reads else JSON
         self.is_async = inspect.iscoroutinefunction(self.handler)

@@ -6,6 +6,7 @@ import logging
 import multiprocessing
 import os
 import socket
+import ssl
 import sys
 import threading
 import time
@@ -17,13 +18,14 @@ from shlex import quote
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from granian import Granian, rsgi
-from granian.constants import HTTPModes, PyRuntimes
+from granian.constants import HTTPModes, PyRuntimes, SSLProtocols
 from granian.log import LogLevels
 from msgspec.structs import astuple
 
 from toprung.directory import ADMIN_KEY_FILE, JWT_SECRET_FILE, Directory
 from toprung.http import tasks
 from toprung.http.app import App
+from toprung.http.throttle import RateLimits
 from toprung.http.tokens import Tokens, TokenSettings
 from toprung.model.errors import Invalid, ToprungError, Unavailable
 from toprung.services import Services
@@ -37,6 +39,25 @@ _GIL_SECONDS = 0.0005  # how long one thread may keep the others waiting
 
 
 @dataclass(frozen=True)
+class Tls:
+    certificate: Path
+    key: Path
+    client_ca: Path | None = None  # with it, every caller needs a certificate that it has signed
+
+    def __post_init__(self) -> None:
+        """Granian would only fail in its worker, and less plainly."""
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        try:
+            context.load_cert_chain(self.certificate, self.key, password=b"")
+            if self.client_ca:
+                context.load_verify_locations(self.client_ca)
+        except OSError as error:
+            raise Invalid(
+                f"the TLS files must be PEM, and the key the certificate's, with no password: {error}"
+            ) from None
+
+
+@dataclass(frozen=True)
 class Settings:
     data: Path
     host: str
@@ -44,11 +65,13 @@ class Settings:
     admin_key: str | None
     tokens: TokenSettings
     services: Services
+    rate_limits: RateLimits
+    tls: Tls | None
 
     @property
     def url(self) -> str:
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
-        return f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
+        return f"{'https' if self.tls else 'http'}://{f'[{host}]' if ':' in host else host}:{self.port}"
 
 
 def serve(settings: Settings) -> None:
@@ -57,6 +80,7 @@ def serve(settings: Settings) -> None:
     directory = Directory(settings.data)  # the worker takes it again; this refuses a wrong one plainly
     directory.release()
     directory.check_kind(is_shared=settings.services.database is not None)
+    tls = settings.tls
     server = Granian(
         "toprung",
         address=_free_address(settings.host, settings.port),
@@ -67,6 +91,11 @@ def serve(settings: Settings) -> None:
         websockets=False,
         backlog=4096,
         log_level=LogLevels.error,
+        ssl_cert=tls.certificate if tls else None,
+        ssl_key=tls.key if tls else None,
+        ssl_ca=tls.client_ca if tls else None,
+        ssl_client_verify=bool(tls and tls.client_ca),
+        ssl_protocol_min=SSLProtocols.tls12,
     )
     server.serve(target_loader=partial(_Worker, settings), wrap_loader=False)
 
@@ -102,7 +131,7 @@ class _Worker:
         logging.basicConfig(format="%(levelname)s: %(message)s")
         threading.Thread(target=_die_with_parent, daemon=True).start()
         _take_turns()
-        self._app, self._settings = App(), settings
+        self._app, self._settings = App(settings.rate_limits), settings
         threading.Thread(target=self._keep_loaded, daemon=True).start()
 
     def _keep_loaded(self) -> None:
@@ -120,7 +149,7 @@ class _Worker:
                 print(_first_steps(settings), flush=True)
             while t.is_shared and is_lost.wait():
                 is_lost.clear()
-                self._app = App()
+                self._app = App(settings.rate_limits)
                 t.close()
                 del t
                 gc.unfreeze()
@@ -134,7 +163,7 @@ class _Worker:
         """Wait for as long as a service cannot be reached."""
         settings, trouble = self._settings, Trouble("start")
         while True:
-            directory = Directory(settings.data, settings.url)
+            directory = Directory(settings.data, settings.url, settings.tls.certificate if settings.tls else None)
             from toprung.engine.options import Options
             from toprung.engine.toprung import Toprung
 

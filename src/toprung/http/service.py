@@ -27,7 +27,7 @@ def alive() -> Health:
     return Health("alive")
 
 
-@route("GET", "/readyz", Role.ANYONE)
+@route("GET", "/readyz", Role.ANYONE, is_limited=False)
 def ready(call: Call) -> Health:
     """200 only when answers are complete."""
     call.t.check_ready()

@@ -12,6 +12,7 @@ from toprung.model.errors import Conflict, Invalid, Unauthorized, Unavailable
 from toprung.model.text import checked_player
 
 _SECRET_BYTES = 32
+_REFETCH_SECONDS = 2  # for an unknown key; so long may players be refused after a rotation
 _PUBLIC_KEY_ALGORITHMS = [f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)] + ["EdDSA"]
 
 
@@ -55,7 +56,8 @@ class Tokens:
     def __init__(self, settings: TokenSettings) -> None:
         self._settings = settings
         self._secret = settings.secret_key()
-        self._published = jwt.PyJWKClient(settings.jwks_url, timeout=5) if settings.jwks_url else None
+        url = settings.jwks_url
+        self._published = jwt.PyJWKClient(url, timeout=5, cooldown_duration=_REFETCH_SECONDS) if url else None
         self.may_block = self._published is not None
         options: Any = {
             "require": ["exp", "sub"],

@@ -8,12 +8,12 @@ from toprung.http.auth import Role
 from toprung.http.call import Call
 from toprung.http.reads import CursorQuery
 from toprung.http.routing import route
-from toprung.model.webhooks import EVENT_TYPES, Deliveries, EventType, Webhook
+from toprung.model.webhooks import NEWS, Deliveries, EventType, Webhook
 
 
 class WebhookRequest(Struct, forbid_unknown_fields=True):
     url: str
-    events: Annotated[tuple[EventType, ...], Meta(description="By default, all.")] = EVENT_TYPES
+    events: Annotated[tuple[EventType, ...], Meta(description="By default, all but `result.verify`.")] = NEWS
     leaderboards: Annotated[list[str] | None, Meta(description="Only the events of these.")] = None
 
 

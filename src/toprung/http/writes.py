@@ -1,5 +1,6 @@
-"""Routes for game servers: results, friends and profiles."""
+"""Routes for game servers: results, matches, friends and profiles."""
 
+from datetime import datetime
 from functools import partial
 from typing import Annotated
 
@@ -14,6 +15,7 @@ from toprung.model import limits, parse
 from toprung.model.answers import Profile
 from toprung.model.errors import Invalid, ToprungError
 from toprung.model.results import Outcome, Result, Submission, outcomes
+from toprung.model.trust import Match
 
 
 class Wait(Query, frozen=True):
@@ -32,6 +34,12 @@ class _Unread(Struct, forbid_unknown_fields=True):
 
 class Outcomes(Struct):
     results: list[Outcome]
+
+
+class Roster(Struct, forbid_unknown_fields=True):
+    match_id: str | int
+    players: Annotated[list[str | int], Meta(max_length=limits.BATCH)]
+    started_at: Annotated[datetime | None, Meta(description="When these players began. By default, now.")] = None
 
 
 class Friends(Struct, forbid_unknown_fields=True):
@@ -75,7 +83,13 @@ async def submit_many(call: Call, query: Wait, body: Results) -> Reply:
     return Reply(200 if query.wait else 202, JSON, parse.encode(Outcomes(outcomes(verdicts))))
 
 
-def _intact(player: str) -> str:
+@route("POST", "/leaderboards/{board}/matches", Role.WRITE, slow=True, body_limit=limits.LIST_BODY_BYTES)
+def register_match(call: Call, board: str, body: Roster) -> Match:
+    """Open a match with its roster. Call it again to add those who join later."""
+    return call.t.register_match(board, body.match_id, body.players, started_at=body.started_at)
+
+
+def intact(player: str) -> str:
     """Granian replaces the bytes of a path that are not UTF-8, which would file two players under one id."""
     if "\N{REPLACEMENT CHARACTER}" in player:
         raise Invalid("the player id in the path must be percent-encoded UTF-8, without U+FFFD")
@@ -85,7 +99,7 @@ def _intact(player: str) -> str:
 @route("PUT", "/friends/{player}", Role.WRITE, slow=True, body_limit=limits.LIST_BODY_BYTES)
 def set_friends(call: Call, player: str, body: Friends) -> Friends:
     """Replace a player's list of up to 10,000 friends. Friendship is one-way."""
-    return Friends([*call.t.set_friends(_intact(player), body.friends)])
+    return Friends([*call.t.set_friends(intact(player), body.friends)])
 
 
 @route("GET", "/friends/{player}", Role.PLAYER, of_people=True)
@@ -98,7 +112,7 @@ def friends(call: Call, player: str) -> Friends:
 @route("PUT", "/players/{player}", Role.WRITE, slow=True)
 def set_profile(call: Call, player: str, body: Name) -> Profile:
     """Set the name that a player's entries carry."""
-    return call.t.set_name(_intact(player), body.name)
+    return call.t.set_name(intact(player), body.name)
 
 
 @route("GET", "/players/{player}", Role.PLAYER, of_people=True)

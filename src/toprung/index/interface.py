@@ -5,7 +5,7 @@ along but takes no part in the order. A place is a key's distance from the front
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Annotated, Protocol, TypeVar
 
@@ -26,6 +26,7 @@ Cells = Annotated[NDArray[np.void], records(CELL)]
 # A ranking within its board: the period's key, and a segment such as "country:DE" or None.
 Name = tuple[str, str | None]
 Key = tuple[int, int, str]
+Revisions = Mapping[tuple[int, Name, str], tuple[int, int]]  # a major and minor, by shelf, ranking and player
 Rows = tuple[list[str], Ints, Ints]  # the ids, majors and minors of consecutive places
 
 
@@ -122,6 +123,9 @@ class WritableIndex(Protocol):
 
     def put(self, cells: Cells) -> None:
         """Set keys, in order."""
+
+    def revise(self, keys: Revisions, position: int) -> None:
+        """Set or, with ABSENT as the minor, remove keys, all at once, in every part that is before this position."""
 
     def commit(self, position: int) -> None:
         """Say that what has been put takes it to this position of the log."""

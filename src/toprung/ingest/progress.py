@@ -56,7 +56,8 @@ class Progress:
         with closing(Consumer(self._settings)) as observer:
             while not self._closing.wait(_REST_SECONDS):
                 observer.poll(0)
-                if reported < self._next_due() <= self._clock() or abs(self._clock() - reported) > _QUIET:
+                due, quiet = self._next_due(), abs(self._clock() - reported)
+                if (due <= self._clock() and (reported < due or quiet > SECOND)) or quiet > _QUIET:
                     with suppress(KafkaException, Unavailable):  # the consumer itself tells of these
                         now, extents = self._clock(), self._extents(observer)
                         while self._left(observer, extents):

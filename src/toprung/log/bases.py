@@ -6,7 +6,7 @@ from typing import NamedTuple
 from toprung.log.interface import READ_STEP, Sql
 from toprung.log.records import Batch, ints
 
-_LOOK_UP_STEP = 256
+UNCOUNTED = "?"  # as a segment: it only says, for an erasure, that the player was on the board
 
 
 class Base(NamedTuple):
@@ -20,7 +20,7 @@ class Base(NamedTuple):
 
 class Trims(NamedTuple):
     steps: int  # taken so far
-    position: int  # no result past this has been trimmed
+    position: int  # from before this, the log cannot be followed: what came next may be gone
 
 
 def trims(sql: Sql) -> Trims:
@@ -35,12 +35,8 @@ def of_board(sql: Sql, board: int) -> Iterator[list[Base]]:
         after = page[-1].player, page[-1].segment
 
 
-def of_players(sql: Sql, board: int, player_ids: Sequence[str]) -> Iterator[Base]:
-    marks = ", ".join(f"${i + 2}" for i in range(_LOOK_UP_STEP))
-    for start in range(0, len(player_ids), _LOOK_UP_STEP):
-        padded = [*player_ids[start : start + _LOOK_UP_STEP], *[""] * _LOOK_UP_STEP][:_LOOK_UP_STEP]
-        for row in sql.rows(f"SELECT * FROM toprung.bases WHERE board = $1 AND player IN ({marks})", board, *padded):
-            yield Base(*row)
+def of_players(sql: Sql, player_ids: Sequence[str]) -> list[Base]:
+    return [Base(*row) for row in sql.rows("SELECT * FROM toprung.bases WHERE player = ANY ($1)", list(player_ids))]
 
 
 def as_results(bases: Sequence[Base]) -> Batch:
@@ -49,6 +45,11 @@ def as_results(bases: Sequence[Base]) -> Batch:
     own, scores = [base for base, _ in pairs], ints([score for _, score in pairs])
     boards, players, segments = [it.board for it in own], [it.player for it in own], [it.segment or None for it in own]
     return Batch(scores * 0, boards, players, scores, ints([it.achieved_at for it in own]), [True] * len(own), segments)
+
+
+def take_turn(transaction: Sql) -> None:
+    """Keep trimming and erasures waiting until this transaction ends."""
+    transaction.change("UPDATE toprung.trims SET steps = steps")
 
 
 def take_step(transaction: Sql, seen: Trims, position: int, bases: Sequence[Base]) -> bool:

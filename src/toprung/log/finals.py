@@ -4,10 +4,10 @@ A revision is a function of the log, so whoever writes it writes the same bytes.
 therefore harmless, and its row goes in last.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from toprung.log.interface import Sql
+from toprung.log.interface import Address, Sql
 
 _DELETE_STEP = 500
 
@@ -82,3 +82,22 @@ def delete_some_blocks(sql: Sql, board: int, period: str) -> bool:
     where = "FROM toprung.final_blocks WHERE board = $1 AND period = $2"
     some = f"(revision, segment, number) IN (SELECT revision, segment, number {where} LIMIT $3)"
     return len(sql.change(f"DELETE {where} AND {some} RETURNING 1", board, period, _DELETE_STEP)) == _DELETE_STEP
+
+
+def overlapping(sql: Sql, board: int, first: int, last: int) -> list[Final]:
+    """Every revision, kept or not, of the periods that hold any time from one to another."""
+    query = "SELECT * FROM toprung.finals WHERE board = $1 AND starts_at <= $3 AND ends_at > $2"
+    return [Final(*row) for row in sql.rows(f"{query} ORDER BY starts_at, period, revision", board, first, last)]
+
+
+def segments(sql: Sql, final: Final) -> Iterator[str]:
+    where = "(board, period, revision) = ($1, $2, $3) AND segment > $4"
+    query, segment = f"SELECT segment FROM toprung.final_blocks WHERE {where} ORDER BY segment LIMIT 1", ""
+    while found := sql.rows(query, *final[:3], segment):
+        yield (segment := found[0][0])
+
+
+def rewrite_block(transaction: Sql, address: Address, number: int, change: Callable[[bytes], bytes]) -> None:
+    where = "WHERE (board, period, revision, segment, number) = ($1, $2, $3, $4, $5)"
+    for (data,) in transaction.rows(f"SELECT data FROM toprung.final_blocks {where}", *address, number):
+        transaction.change(f"UPDATE toprung.final_blocks SET data = $6 {where}", *address, number, change(data))

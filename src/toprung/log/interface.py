@@ -1,19 +1,21 @@
 """What the engine needs of a log."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
-from toprung.log.records import Batch, Event, Mark, Old, Row, Stored
+from toprung.log.records import Batch, Event, Mark, Played, Row, Stored
 from toprung.model.errors import Unavailable
 from toprung.model.periods import Span
 from toprung.native.frames import FrameReader, FrameWriter
+from toprung.native.jit import Ints
 
 READ_STEP = 20_000  # positions
 Address = tuple[int, str, int, str]  # of a final ranking: a board's number, a period, a revision, and a segment or ""
 ALWAYS = -(2**63), 2**63 - 1
+FOR_GOOD = 2**63 - 1  # as the position at which something ends
 
 
 class Stale(Exception):
@@ -35,11 +37,12 @@ class Head(NamedTuple):
 class Appended(NamedTuple):
     after: int  # the position before the new rows
     repeats: dict[int, int]  # the first score of each row that was there already, by index
-    batch: Batch | None  # the new rows
+    batch: Batch | None  # the new rows that count
+    added: int = 0
 
     @property
     def end(self) -> int:
-        return self.after + (len(self.batch.positions) if self.batch else 0)
+        return self.after + self.added
 
 
 class Cut(NamedTuple):
@@ -50,7 +53,7 @@ class Cut(NamedTuple):
 
 
 class Sql(Protocol):
-    """For SQL that both databases speak. A table is written `toprung.name`, and a parameter `$1`."""
+    """For SQL that both databases speak. A table is `toprung.name`, a parameter `$1` and a list `= ANY ($1)`."""
 
     def rows(self, query: str, *parameters: Any) -> Sequence[Any]: ...
 
@@ -61,6 +64,9 @@ class Sql(Protocol):
 
     def atomically(self) -> AbstractContextManager["Sql"]:
         """Its statements are committed together, on leaving."""
+
+
+Also = Callable[[Sql, int], None]  # what is stored in one transaction with an event, given its position
 
 
 class Lease(Protocol):
@@ -80,15 +86,27 @@ class People(Protocol):
     def names(self, player_ids: list[str]) -> Sequence[str | None]: ...
     def set_names(self, names: dict[str, str | None]) -> None: ...
 
+    def erase(self, transaction: Sql, player_id: str, event: int) -> None:
+        """Delete their own list and name."""
+
+    def unlist(self, player_id: str) -> None:
+        """Take them off everyone's list."""
+
 
 class History(Protocol):
-    def page(self, board: int, player_id: str, start: int | None, n: int) -> tuple[list[Stored], int]:
+    def page(self, board: int | None, player_id: str, start: int | None, n: int) -> tuple[list[Stored], int]:
         """Up to `n` of a player's results, last received first, and the position to go on from, or 0."""
 
     def with_metadata(self, board: int, times: dict[str, int]) -> list[tuple[str, Stored]]:
-        """These players' counted results that have metadata and finished at the time given for each."""
+        """These players' results that have metadata and finished at the time given for each."""
 
-    def oldest(self, after: int, n: int) -> list[Old]:
+    def of_players(self, player_ids: Sequence[str]) -> list[Played]:
+        """All their results, on all boards, in the log's order."""
+
+    def at(self, positions: list[int]) -> list[Played]:
+        """Those that are still there."""
+
+    def oldest(self, after: int, n: int) -> list[Played]:
         """The first results past a position, on all boards."""
 
     def delete(self, transaction: Sql, positions: list[int]) -> None: ...
@@ -107,6 +125,9 @@ class Checkpoints(Protocol):
     def discard(self) -> None:
         """Forget the one that was last read."""
 
+    def tidy(self) -> None:
+        """Delete any that are no longer of use."""
+
 
 class Log(Protocol):
     """Any thread may read. A write names the last event that its writer has `seen`, or else raises `Stale`."""
@@ -121,7 +142,10 @@ class Log(Protocol):
     def append(self, rows: Sequence[Row], seen: int) -> Appended:
         """Store and sync the rows that are new. Their times of arrival are put off if need be, so that they rise."""
 
-    def append_event(self, event: Event, now: int, seen: int) -> int: ...
+    def append_event(self, event: Event, now: int, seen: int, also: Also | None = None) -> int: ...
+
+    def stored_scores(self, rows: Sequence[Row]) -> dict[int, int]:
+        """The score of each row that is there already, by index. For the thread that appends."""
 
     def alone(self) -> AbstractContextManager[object]:
         """Keep other nodes from appending, until this thread has."""
@@ -135,15 +159,18 @@ class Log(Protocol):
         """End a wait that would last longer than it was asked to."""
 
     def holds(self, mark: Mark) -> bool:
-        """Whether it has that entry, or may have trimmed it."""
+        """Whether it has that entry, or may have deleted it."""
 
     def lease(self, name: str) -> Lease: ...
 
     def secret(self, name: str) -> str | None:
         """The secret that all nodes share under `name`, made on first use; None if there are no other nodes."""
 
-    def counted(self, start: int, stop: int, board: int | None = None, during: Span = ALWAYS) -> Batch:
-        """The results from one position up to another that count, on one board or on all, and finished in a span."""
+    def results(self, start: int, stop: int, board: int | None = None, during: Span = ALWAYS) -> Batch:
+        """From one position up to another, on one board or on all, and finished in a span; valid or not."""
+
+    def ids(self, players: Ints | Sequence[str]) -> Sequence[str]:
+        """Of a batch's players."""
 
     def final_blocks(self, address: Address, numbers: list[int]) -> Sequence[bytes | None]:
         """See finals.py. Reads that wait together may be one query."""
@@ -152,6 +179,12 @@ class Log(Protocol):
         """Whether each one's results are among those that it gives; a view of one shard has only some."""
 
     def events(self, after: int, until: int) -> Iterator[tuple[int, Event]]: ...
+
+    def let_go(self, erased: Collection[str]) -> Collection[str]:
+        """The erased ids that a roster need not keep for the log's sake."""
+
+    def flush(self) -> None:
+        """Leave nothing that has been deleted in files of Toprung's own."""
 
     def cut(self) -> Cut: ...
 

@@ -84,3 +84,13 @@ def set_leaders(transaction: Sql, board: int, by_period: dict[str, str]) -> None
     transaction.change_each(
         "INSERT INTO toprung.leaders VALUES ($1, $2, $3)", [(board, *it) for it in by_period.items()]
     )
+
+
+def forget_player(sql: Sql, player_id: str) -> None:
+    """Drop the messages about them, and take them out of those about others."""
+    quoted = parse.encode(player_id).decode()
+    with sql.atomically() as transaction:
+        transaction.change("DELETE FROM toprung.leaders WHERE player = $1", player_id)
+        transaction.change("DELETE FROM toprung.outbox WHERE replace(body, $1, '') != body", f'"player_id":{quoted},')
+        unnamed = "UPDATE toprung.outbox SET body = replace(body, $1, $2) WHERE replace(body, $1, '') != body"
+        transaction.change(unnamed, f'"previous_player_id":{quoted}', '"previous_player_id":null')

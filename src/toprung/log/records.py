@@ -1,13 +1,37 @@
 """What the log holds. Results and events share one run of positions, from 1."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
 from toprung.model.boards import Board
+from toprung.model.trust import FlagKind
+from toprung.native.hashing import earlier_repeats
 from toprung.native.jit import Ints
+
+
+class Evidence(NamedTuple):
+    stats: str | None = None  # JSON
+    replay_url: str | None = None
+    replay: bytes | None = None
+
+
+class Doubt(NamedTuple):
+    """The makings of a flag."""
+
+    kind: FlagKind
+    reason: str
+    is_held: bool = False
+
+
+class Annex(Struct, gc=False):
+    """See annexes.py."""
+
+    evidence: Evidence = Evidence()
+    exclusions: list[str] = []
+    doubts: list[Doubt] = []
 
 
 class Row(Struct, gc=False):
@@ -23,6 +47,15 @@ class Row(Struct, gc=False):
     attributes: str | None  # JSON
     metadata: str | None  # JSON
     is_timed: bool  # if not, `finished_at` is the time of arrival
+    annex: Annex | None = None
+
+    def annexed(self) -> Annex:
+        self.annex = self.annex or Annex()
+        return self.annex
+
+    @property
+    def is_excluded(self) -> bool:
+        return bool(self.annex and self.annex.exclusions)
 
 
 class Batch(NamedTuple):
@@ -40,6 +73,10 @@ class Batch(NamedTuple):
         picked = rows.tolist()
         return Batch._make(it[rows] if isinstance(it, np.ndarray) else [it[i] for i in picked] for it in self)
 
+    def without(self, positions: Iterable[int]) -> "Batch":
+        gone = list(positions)
+        return self.only(np.flatnonzero(~np.isin(self.positions, gone))) if gone else self
+
     def in_steps(self, step: int) -> list["Batch"]:
         if 0 < len(self.positions) <= step:
             return [self]
@@ -47,9 +84,10 @@ class Batch(NamedTuple):
 
 
 class Stored(NamedTuple):
-    """A result as it is read back."""
+    """A result as a history shows it."""
 
     position: int
+    board: int
     match: str
     score: int
     finished_at: int
@@ -57,20 +95,20 @@ class Stored(NamedTuple):
     timeless: int
     attributes: str | None
     metadata: str | None
-    flag: str | None
 
 
-class Old(NamedTuple):
-    """A result as trimming needs it."""
+class Played(Struct, gc=False):
+    """A result as moderation and trimming need it."""
 
     position: int
     board: int
     player: str
+    match: str
     score: int
     finished_at: int
     received_at: int
+    timeless: int
     attributes: str | None
-    flag: str | None
 
 
 class Mark(NamedTuple):
@@ -78,6 +116,15 @@ class Mark(NamedTuple):
 
     position: int
     stamp: int
+
+
+def twins(rows: Sequence[Row], hashes: Ints) -> dict[int, int]:
+    """For each row that repeats an earlier one of the same commit, that one's index."""
+    if earlier_repeats(hashes).max() < 0:
+        return {}
+    firsts: dict[tuple[int, str, str], int] = {}
+    found = {i: firsts.setdefault((row.board, row.player_id, row.match_id), i) for i, row in enumerate(rows)}
+    return {i: first for i, first in found.items() if i != first}
 
 
 def ints(values: Sequence[Any]) -> Ints:
@@ -159,7 +206,20 @@ class TrimDone(Struct, tag="trim_done"):
     positions: dict[str, int]
 
 
+class Recounted(Struct, tag="recounted", omit_defaults=True):
+    """Exclusions or bans change here, so these players' standings are counted again from their history."""
+
+    subjects: dict[str, list[str]]
+    banned: list[int] = []  # tags, as are the shadowed
+    shadowed: list[int] = []
+
+
+class PlayerErased(Struct, tag="player_erased"):
+    boards: list[str]
+    tag: int
+
+
 Event = (
     BoardSet | BoardDeleted | BoardsUsed | RefillAsked | RefillDone | RefillRefused
-    | PeriodsClosed | ReissueAsked | PeriodsIssued | FinalsChanged | TrimAsked | TrimDone
+    | PeriodsClosed | ReissueAsked | PeriodsIssued | FinalsChanged | TrimAsked | TrimDone | Recounted | PlayerErased
 )  # fmt: skip

@@ -15,6 +15,7 @@ class Refused(NamedTuple):
     reason: str
 
 
+ERASED = "its player has been erased"
 _KEY = "topic, part, record, published_at"
 
 
@@ -40,6 +41,12 @@ def count(sql: Sql) -> int:
 
 def remove(sql: Sql, records: Sequence[Refused]) -> None:
     sql.change_each(f"DELETE FROM toprung.set_aside WHERE ({_KEY}) = ($1, $2, $3, $4)", [it[:4] for it in records])
+
+
+def blank(sql: Sql, records: Sequence[Refused]) -> None:
+    """Their rows stay, so that a replay of the topic passes over them."""
+    statement = f"UPDATE toprung.set_aside SET value = $5, reason = $6 WHERE ({_KEY}) = ($1, $2, $3, $4)"
+    sql.change_each(statement, [(*it[:4], b"", ERASED) for it in records])
 
 
 def clear(sql: Sql) -> None:

@@ -1,9 +1,9 @@
 """What reads return, to library users as they are and over HTTP as JSON."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from toprung.model.boards import Board
 from toprung.model.scores import Score
@@ -113,7 +113,11 @@ class PastResult(Struct, omit_defaults=True, gc=False):
     timeless: bool
     attributes: dict[str, str] | None = None
     metadata: dict[str, Any] | None = None
-    flag: str | None = None
+    flag: Annotated[str | None, Meta(description="Why it does not count: `overflow`, `held` or `void`.")] = None
+    stats: dict[str, Score] | None = None
+    replay_url: str | None = None
+    replay: Annotated[bytes | None, Meta(description="In an export only, as is `leaderboard`.")] = None
+    leaderboard: str | None = None
 
 
 class History(Struct, gc=False):

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, structs
 
-from toprung.model import limits, parse, seasons, tiers
+from toprung.model import limits, parse, seasons, stats, tiers
 from toprung.model.errors import Conflict, Invalid, shown
 from toprung.model.periods import KINDS, Kind
 from toprung.model.scores import Score, to_units
@@ -51,6 +51,20 @@ class Board(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     keep_results_days: Annotated[
         Annotated[int, Meta(ge=2, le=100_000)] | None, Meta(description="How long to keep results, if not for ever.")
     ] = None
+    weights: Annotated[
+        dict[str, Score] | None, Meta(description="The score is then the weighted sum of a result's `stats`.")
+    ] = None
+    registered_matches: Annotated[bool, Meta(description="Take results only of matches opened beforehand.")] = False
+    max_points_per_second: Annotated[Score | None, Meta(description="Since a registered match's start.")] = None
+    anomalies: Annotated[
+        Literal["flag", "hold", "off"], Meta(description="With hold, an unusual result counts only once approved.")
+    ] = "flag"
+    max_matches_per_minute: Annotated[int, Meta(ge=1, le=limits.PAGE, description="More is an anomaly.")] = 30
+    verify_period: Annotated[
+        str | None, Meta(description="Hold results that would enter the top of this kind of period, for a verdict.")
+    ] = None
+    verify_top: Annotated[int, Meta(ge=1, le=limits.PAGE, description="How far down results are verified.")] = 100
+    hold_seconds: Annotated[int, Meta(ge=0, le=30 * 86_400, description="How long closing waits for verdicts.")] = 3600
 
     @property
     def kinds(self) -> list[str]:
@@ -84,7 +98,22 @@ def changed(board: Board, settings: Mapping[str, object]) -> Board:
     named = tuple(map(seasons.checked, new.seasons))
     new = structs.replace(new, periods=periods, seasons=named, segments=tuple(sorted(set(new.segments))))
     _check_kinds(new)
+    _check_guards(new)
     return new
+
+
+def _check_guards(board: Board) -> None:
+    if board.weights is not None:
+        stats.check("weights", board.weights)
+    if (pace := board.max_points_per_second) is not None:
+        if to_units(pace, 9, "max_points_per_second") <= 0:
+            raise Invalid("max_points_per_second must be above 0")
+        if not board.registered_matches or board.order != "desc":
+            raise Invalid("max_points_per_second needs registered_matches, and higher scores to lead")
+    if board.verify_period is not None and board.verify_period not in board.kinds:
+        raise Invalid(f"verify_period must be a period or season of the leaderboard, not {shown(board.verify_period)}")
+    if board.verify_period is not None and board.operator != "best":
+        raise Invalid("verify_period needs the operator best, where one result makes a standing")
 
 
 def _check_kinds(board: Board) -> None:

@@ -55,6 +55,14 @@ class TooOld(Invalid):
         self.horizon = horizon
 
 
+class TooFrequent(ToprungError):
+    status = 429
+
+    def __init__(self, message: str, seconds: float) -> None:
+        super().__init__(message)
+        self.seconds = seconds  # until the next will be taken
+
+
 class Unavailable(ToprungError):
     """Loading, overloaded, closed or cut off from the data. The same call may succeed later."""
 

@@ -16,12 +16,15 @@ class Result(Struct, forbid_unknown_fields=True, gc=False):
 
     player_id: str | int
     match_id: Annotated[str | int, Meta(description="With leaderboard and player, identifies the result.")]
-    score: Annotated[Score, Meta(description="An exact number, or the same as a string.")]
+    score: Annotated[Score | None, Meta(description="An exact number or string. Needed unless `stats` give it.")] = None
     leaderboard: str = DEFAULT_BOARD
     finished_at: Annotated[datetime | None, Meta(description="With a UTC offset. By default, now.")] = None
     timeless: Annotated[bool, Meta(description="Count for all time only, not for any day, week or month.")] = False
     attributes: Annotated[dict[str, str | int | None] | None, Meta(description="Values for segments.")] = None
     metadata: Annotated[dict[str, Any] | None, Meta(description="Kept with the result.")] = None
+    stats: Annotated[dict[str, Score] | None, Meta(description="Facts of the game, such as kills.")] = None
+    replay: Annotated[bytes | None, Meta(description="For a verifier: up to 128 KiB, in base64.")] = None
+    replay_url: Annotated[str | None, Meta(description="Where a verifier finds a larger one.")] = None
 
 
 class Move(Struct, omit_defaults=True, gc=False):
@@ -38,7 +41,7 @@ class Move(Struct, omit_defaults=True, gc=False):
 class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
     """What became of one result."""
 
-    status: Literal["accepted", "duplicate", "conflict", "rejected"]
+    status: Literal["accepted", "duplicate", "held", "conflict", "rejected"]
     detail: str | None = None
     flag: Annotated[str | None, Meta(description="`overflow`: stored, but left uncounted.")] = None
     late_for: Annotated[list[str] | None, Meta(description="Closed periods that it came too late for.")] = None

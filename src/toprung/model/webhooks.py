@@ -1,12 +1,12 @@
 """Webhooks, and the messages that wait for them."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-EventType = Literal["period.closed", "period.reissued", "leader.changed"]
-EVENT_TYPES: tuple[EventType, ...] = get_args(EventType)
+EventType = Literal["period.closed", "period.reissued", "leader.changed", "result.verify"]
+NEWS: tuple[EventType, ...] = "period.closed", "period.reissued", "leader.changed"  # replays go only where asked for
 
 
 class Webhook(Struct, frozen=True, omit_defaults=True):

@@ -174,6 +174,24 @@ def find_lines(roster: int, text: bytes, add: bool, work: Ints, numbers: Ints) -
             numbers[i] = _add(roster, text, work[4 * i], work[4 * i + 1], work[4 * i + 2])
 
 
+@kernel()
+def rename(roster: int, number: int, text: bytes) -> None:
+    """Give a player an id of up to 16 bytes, and leave nothing of the one they had."""
+    head, player, chains = Header(roster), _player(roster, number), _chains(roster)
+    bucket = _bucket(roster, player.high, player.low, player.form)
+    if chains[bucket] == number + 1:
+        chains[bucket] = player.next + 1
+    else:
+        before = chains[bucket] - 1
+        while _player(roster, before).next != number:
+            before = _player(roster, before).next
+        _player(roster, before).next = player.next
+    for i in range(player.low & 255 if player.form == LONG else 0):
+        _bytes(head.spill, head.spilled)[(player.low >> 8) + i] = 0
+    player.high, player.low, player.form = pack(text, 0, len(text), head.seed)
+    _link(roster, number)
+
+
 @inner
 def spell_ids(roster: int, numbers: Ints, out: Buffer) -> int:
     """Write the players' ids to `out`, one a line, and return their size."""

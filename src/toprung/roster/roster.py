@@ -20,6 +20,11 @@ def ids_in(spelled: Buffer, size: int) -> list[str]:
     return spelled[:size].tobytes().decode().split("\n") if size else []
 
 
+def tombstone(number: int) -> str:
+    """What stands in for an erased id. No valid one has a control character."""
+    return f"\x7f{number}"
+
+
 class Roster:
     """Numbers players from 0 in the order it meets them.
 
@@ -62,8 +67,11 @@ class Roster:
         out = room_for_ids(len(numbers))
         return ids_in(out, dictionary.spell(self.address, numbers, out))
 
+    def wipe(self, number: int) -> None:
+        dictionary.rename(self.address, number, tombstone(number).encode())
+
     def save(self, file: FrameWriter, count: int) -> None:
-        """Write the first `count` players. They never change but for their chains, which `load` rebuilds."""
+        """Write the first `count` players. Meanwhile only their chains may change, which `load` rebuilds."""
         file.write_array(self._players[:count])
         file.write_array(self._spill[: self._spilled[0]])
 

@@ -4,9 +4,11 @@
     number n >= 0    the rows from place 64 n on: the first place with the score of the first, majors, minors, ids
     number -2 - n    bucket n: sorted words, each 32 bits of a player's hash and then their place
 
-Numbers are little-endian. A ranking of one block has no buckets.
+Numbers are little-endian. A ranking of one block has no buckets. Erasure overwrites an id with zero bytes, and its
+word in the bucket with ones; a block keeps its size, so the database changes it in place and leaves no old copy.
 """
 
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -20,6 +22,8 @@ from toprung.native.jit import Ints
 
 ROWS = 64
 HEADER = -1
+_NOWHERE = 2**32 - 1
+_ALIAS = "erased:"
 _BUCKET = 200  # players, on average at most
 
 
@@ -30,9 +34,31 @@ class Block(NamedTuple):
     minors: Ints
 
     @classmethod
-    def parse(cls, data: bytes, count: int) -> "Block":
+    def parse(cls, data: bytes, start: int, count: int) -> "Block":
         words = np.frombuffer(data, "<i8", 1 + 2 * count).astype(np.int64, copy=False)
-        return cls(int(words[0]), data[words.nbytes :].decode().split("\n"), words[1 : 1 + count], words[1 + count :])
+        ids = (text := data[words.nbytes :].decode()).split("\n")
+        if "\0" in text:
+            ids = [f"{_ALIAS}{place + 1}" if it[0] == "\0" else it for place, it in enumerate(ids, start)]
+        return cls(int(words[0]), ids, words[1 : 1 + count], words[1 + count :])
+
+
+def is_alias(player_id: str) -> bool:
+    return re.fullmatch(_ALIAS + "[1-9][0-9]{0,9}", player_id) is not None
+
+
+def place_of_alias(player_id: str) -> int:
+    return int(player_id.removeprefix(_ALIAS)) - 1
+
+
+def without_id(block: bytes, count: int, player_id: str) -> bytes:
+    keys, own = 8 * (1 + 2 * count), player_id.encode()
+    return block[:keys] + b"\n".join(bytes(len(it)) if it == own else it for it in block[keys:].split(b"\n"))
+
+
+def without_place(bucket: bytes, place: int) -> bytes:
+    words = np.frombuffer(bucket, "<u4").reshape(-1, 2).copy()
+    words[words[:, 0] == place] = _NOWHERE
+    return words.tobytes()
 
 
 def tags(seed: int, player_ids: Sequence[str]) -> Ints:
@@ -45,7 +71,7 @@ def bucket_number(tag: int, total: int) -> int:
 
 def places_in(bucket: bytes, tag: int) -> list[int]:
     words = np.frombuffer(bucket, "<u4")
-    return words[::2][words[1::2] == tag].tolist()  # type: ignore[no-any-return]
+    return [place for place in words[::2][words[1::2] == tag].tolist() if place != _NOWHERE]
 
 
 def _bucket_bits(total: int) -> int:

@@ -1,11 +1,15 @@
 """Closes the periods that are due. Every node does, and the log lets the first through."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from toprung.engine.catalog import Catalog
 from toprung.engine.editor import Editor
+from toprung.engine.live import LiveBoard
+from toprung.engine.trust.verifier import Verifier
 from toprung.log import holds
 from toprung.log.records import PeriodsClosed
+from toprung.log.trust import flags
+from toprung.model import calendar
 from toprung.model.errors import Unavailable
 from toprung.model.times import SECOND
 from toprung.trouble import Trouble
@@ -15,27 +19,43 @@ _MOST_BOARDS = 10_000  # in one event
 
 
 class Closer:
-    def __init__(self, catalog: Catalog, editor: Editor, clock: Callable[[], int]) -> None:
-        self._catalog, self._editor, self._clock = catalog, editor, clock
-        self._trouble = Trouble("close periods")
+    def __init__(self, catalog: Catalog, editor: Editor, verifier: Verifier, clock: Callable[[], int]) -> None:
+        self._catalog, self._editor, self._verifier, self._clock = catalog, editor, verifier, clock
+        self._sql, self._trouble = catalog.log.sql, Trouble("close periods")
 
     def work(self) -> bool:
         """Say whether it closed any."""
         if (due := self._catalog.next_due()) > (now := self._clock()):
             return False
-        sources = holds.every(self._catalog.log.sql)
+        sources = holds.every(self._sql)
         if behind := [name for name, caught_up_to in sources.items() if caught_up_to < due]:
             if now > due + _PATIENCE:
                 self._trouble.failed(Unavailable(f"{behind[0]} has yet to catch up; if it is gone, release its hold"))
             return False
         self._trouble.passed()
-        return self._editor.record(lambda: self._closing(min([now, *sources.values()])))
+        until, awaiting = min([now, *sources.values()]), flags.boards_awaiting(self._sql)
+        boards = [live for live in list(self._catalog.boards.values()) if live.due_at <= until]
+        verified = [live for live in boards if live.board.verify_period and self._ready(live, until, awaiting)]
+        swept = {live: self._verifier.sweep(live) for live in verified}
+        return self._editor.record(lambda: self._closing(until, swept))
 
-    def _closing(self, until: int) -> PeriodsClosed | None:
-        boards = list(self._catalog.boards.items())
-        due = [(name, live) for name, live in boards if live.due_at <= until and name not in self._catalog.refills]
-        periods = {
-            name: [key for key in list(live.ledger.periods) if live.closes_at(key) <= until]
-            for name, live in due[:_MOST_BOARDS]
-        }
+    def _ready(self, live: LiveBoard, until: int, awaiting: Container[int]) -> list[str]:
+        """The periods that are due, and have no verdicts left to wait for."""
+
+        def waits(key: str) -> bool:
+            has_time = (
+                live.number in awaiting and self._clock() < live.closes_at(key) + live.board.hold_seconds * SECOND
+            )
+            return has_time and flags.awaited(self._sql, live.number, calendar.span_of(live.board, key)) > 0
+
+        return [key for key in list(live.ledger.periods) if live.closes_at(key) <= until and not waits(key)]
+
+    def _closing(self, until: int, swept: dict[LiveBoard, int]) -> PeriodsClosed | None:
+        """A board with a verifier closes only if nobody can have risen into its top since it was swept."""
+        awaiting, periods = flags.boards_awaiting(self._sql), dict[str, list[str]]()
+        for name, live in list(self._catalog.boards.items()):
+            if live.due_at <= until and name not in self._catalog.refills and len(periods) < _MOST_BOARDS:
+                is_swept = not live.board.verify_period or swept.get(live) == live.revised_at
+                if is_swept and (keys := self._ready(live, until, awaiting)):
+                    periods[name] = keys
         return PeriodsClosed(periods, self._clock(), by_admin=False) if periods else None

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from toprung.engine import validity
 from toprung.engine.editor import Editor
 from toprung.engine.finals import blocks, changes
 from toprung.engine.finals.archive import Archive
@@ -114,9 +115,9 @@ class Issuer:
         projection, span = Projection(self._log, self._node.scratch_index()), calendar.span_of(board, job.key)
         for start in range(first, stop, READ_STEP):
             self._check()
-            batch = self._log.counted(start, min(start + READ_STEP, stop), live.number, span)
+            batch = self._log.results(start, min(start + READ_STEP, stop), live.number, span)
             live.use_segments_of(batch)
-            projection.count_aside(batch, live)
+            projection.count_aside(validity.as_of(self._log, batch, live.number, stop), live)
         return live, projection.index
 
     def _store_rankings(self, job: _Job, live: LiveBoard, index: Index) -> int:

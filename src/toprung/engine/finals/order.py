@@ -44,7 +44,7 @@ class FinalOrder(Order):
         if len(self._blocks) > _KEPT_BLOCKS:
             self._blocks = {}
         for number, data in self._fetch(it for it in numbers if it not in self._blocks).items():
-            self._blocks[number] = Block.parse(data, min(ROWS, self._total - number * ROWS))
+            self._blocks[number] = Block.parse(data, number * ROWS, min(ROWS, self._total - number * ROWS))
         return [self._blocks[number] for number in numbers]
 
     def find(self, player_id: str) -> tuple[int, int, int]:
@@ -92,6 +92,14 @@ class FinalOrder(Order):
             return int(block.majors[slot]), int(block.minors[slot]) >> 1, block.ids[slot]
 
         return bisect.bisect_left(range(self._total), (major, minor >> 1, player_id or ""), key=key)
+
+    def near(self, major: int, minor: int, player_id: str | None, before: int, after: int) -> tuple[int, Rows]:
+        """An erased player's alias says where they are, as it does not sort where their id did."""
+        if player_id and blocks.is_alias(player_id):
+            place = blocks.place_of_alias(player_id)
+            if self.rows(place, place + 1)[0] == [player_id]:
+                return place + 1, self.rows(max(place + 1 - before, 0), place + 1 + after)
+        return super().near(major, minor, player_id, before, after)
 
     def count_ahead(self, majors: Ints) -> Ints:
         counts = {major: self.count_before(major, ABSENT, None) for major in set(majors.tolist())}

@@ -13,9 +13,11 @@ from toprung.engine.finals.archive import Archive, as_it_was
 from toprung.engine.live import LiveBoard
 from toprung.engine.node import Node
 from toprung.engine.standings import standing_in
+from toprung.engine.trust.verifier import Verifier
 from toprung.log import finals
 from toprung.log.finals import Final
 from toprung.log.records import PeriodsClosed, ReissueAsked
+from toprung.log.trust import flags
 from toprung.model import calendar, limits, tiers
 from toprung.model.errors import Conflict, Invalid
 from toprung.model.finals import Period, Periods, Placing, Placings, Winners
@@ -28,9 +30,11 @@ _Place = Annotated[int, Meta(ge=0, le=limits.PLAYERS)]
 
 
 class BoardPeriods:
-    def __init__(self, node: Node, editor: Editor, archive: Archive, clock: Callable[[], int], board_id: str) -> None:
+    def __init__(
+        self, node: Node, editor: Editor, archive: Archive, verifier: Verifier, clock: Callable[[], int], board_id: str
+    ) -> None:
         self._catalog, self._editor, self._archive, self._clock = node.catalog, editor, archive, clock
-        self._board_id, self._sql = board_id, node.catalog.log.sql
+        self._board_id, self._sql, self._verifier = board_id, node.catalog.log.sql, verifier
 
     def _resolve(self, period: str) -> tuple[LiveBoard, str]:
         live = self._catalog.readable(self._board_id)
@@ -120,18 +124,31 @@ class BoardPeriods:
 
     # Changing
 
-    def close(self, period: str) -> Period:
-        """Close a period now, even before its end, and wait for its final standings. Closing it again does nothing."""
-        _, key = self._resolve(period)
-        self._editor.record_when_free(self._board_id, partial(self._closing, key))
+    def close(self, period: str, *, force: bool = False) -> Period:
+        """Close a period now, even before its end, and wait for its final standings. Closing it again does nothing.
+
+        It is refused while results await a verdict, unless `force` leaves those that are held out.
+        """
+        live, key = self._resolve(period)
+        if not force:
+            self._verifier.sweep(live)
+        self._editor.record_when_free(self._board_id, partial(self._closing, key, force))
         return self._when_issued(key)
 
-    def _closing(self, key: str, live: LiveBoard) -> PeriodsClosed | None:
+    def _closing(self, key: str, force: bool, live: LiveBoard) -> PeriodsClosed | None:
         if calendar.key_of(live.board, key, 0) == "all":
             raise Invalid("the period all never closes")
         if calendar.span_of(live.board, key)[0] > self._clock():
             raise Conflict(f"the period {key} has not started")
         is_open = live.is_fed(key) or not (key in live.ledger.issues or self._archive.is_closed(live, key))
+        if (
+            is_open
+            and not force
+            and (count := flags.awaited(self._sql, live.number, calendar.span_of(live.board, key)))
+        ):
+            raise Conflict(
+                f"{count:,} of the results in {key} await a verdict; decide their flags, or force the closing"
+            )
         return PeriodsClosed({self._board_id: [key]}, self._clock(), by_admin=True) if is_open else None
 
     def reissue(self, period: str) -> Period:

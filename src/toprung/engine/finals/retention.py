@@ -7,21 +7,17 @@ needs. Each step folds some into base standings and deletes them in one transact
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-import numpy as np
-
 from toprung.engine.editor import Editor
-from toprung.engine.fold import fold, plan_for
-from toprung.engine.live import LiveBoard
+from toprung.engine.fold import fold_apart
+from toprung.engine.live import AHEAD, LiveBoard
 from toprung.engine.node import Node
-from toprung.index.interface import ABSENT, Cells
-from toprung.log import bases, finals, holds
+from toprung.log import bases, exclusions, finals, holds
 from toprung.log.bases import Base
-from toprung.log.records import FinalsChanged, Old, TrimAsked, TrimDone, ints
-from toprung.model import calendar, limits
+from toprung.log.records import FinalsChanged, Played, TrimAsked, TrimDone, ints
+from toprung.model import calendar
 from toprung.model.scores import HIGHEST
 from toprung.model.times import DAY, SECOND
 
-_AHEAD = limits.SECONDS_AHEAD * SECOND  # a result may finish this long after it arrives
 _STEP = 2000
 
 
@@ -45,6 +41,8 @@ class Retention:
                 self._forget_periods(live)
                 yield
         yield from self._delete_blocks()
+        for table, time in ("flags", "finished_at"), ("seats", "started_at"):
+            yield from self._delete_with_results(table, time)
 
     # Closed periods
 
@@ -72,6 +70,16 @@ class Retention:
             stored = finals.stored_after(self._sql, *stored)
             yield
 
+    def _delete_with_results(self, table: str, time: str) -> Iterator[None]:
+        """Flags and registered matches go when their board does, or its results of that time."""
+        following, board = f"SELECT board FROM toprung.{table} WHERE board > $1 ORDER BY board LIMIT 1", 0
+        while found := self._sql.rows(following, board):
+            is_known, live = (board := found[0][0]) <= self._catalog.position, self._catalog.by_number.get(board)
+            if (until := live.ledger.horizon if live else HIGHEST if is_known else None) is not None:
+                # A match may have started well before its results finish.
+                self._sql.change(f"DELETE FROM toprung.{table} WHERE board = $1 AND {time} < $2", board, until - DAY)
+            yield
+
     # Results
 
     def _trim_asked(self) -> TrimAsked | None:
@@ -91,18 +99,18 @@ class Retention:
 
     def _has_older(self, live: LiveBoard, horizon: int) -> bool:
         """Or else a new board would refuse the history that is about to be brought in."""
-        return live.ledger.first_result_at <= horizon - _AHEAD
+        return live.ledger.first_result_at <= horizon - AHEAD
 
     def _trim(self, boards: list[LiveBoard]) -> Iterator[None]:
         by_number = {live.number: live for live in boards}
-        cutoffs = {live.number: (live.ledger.horizon or 0) - _AHEAD for live in boards}
+        cutoffs = {live.number: (live.ledger.horizon or 0) - AHEAD for live in boards}
         position = min(max(live.ledger.trimmed_to, live.number) for live in boards)
         reached, before = dict.fromkeys(cutoffs, position), bases.trims(self._sql)
         while True:
             seen, page = bases.trims(self._sql), self._log.history.oldest(position, _STEP)
             if not (page := [row for row in page if row.received_at <= max(cutoffs.values())]):
                 break
-            self._node.wait_until_readable(page[-1].position)  # their flags are not known until they are counted
+            self._node.wait_until_readable(page[-1].position)  # their overflows are not known until they are counted
             going = [row for row in page if row.board in cutoffs and row.received_at <= cutoffs[row.board]]
             if not going or self._replace_with_bases(going, by_number, seen):
                 position = page[-1].position
@@ -117,39 +125,30 @@ class Retention:
         if bases.trims(self._sql) != before:
             self._node.checkpoint()  # one from before the trimmed results can no longer be caught up
 
-    def _replace_with_bases(self, rows: list[Old], boards: dict[int, LiveBoard], seen: bases.Trims) -> bool:
-        counted = defaultdict(list)
+    def _replace_with_bases(self, rows: list[Played], boards: dict[int, LiveBoard], seen: bases.Trims) -> bool:
+        positions, counted = [row.position for row in rows], defaultdict(list)
+        excluded = exclusions.among(self._sql, positions)
         for row in rows:
-            if row.flag is None:
+            if row.position not in excluded:
                 counted[row.board].append(row)
         new = [base for number, own in counted.items() for base in self._folded(boards[number], own)]
+        new += {Base(row.board, row.player, bases.UNCOUNTED, 0, 0, 0) for row in rows if row.position in excluded}
+        reached = max(positions[-1], exclusions.latest(self._sql, positions))  # a void cannot be replayed without them
         with self._sql.atomically() as transaction:
-            if is_ours := bases.take_step(transaction, seen, rows[-1].position, new):
-                self._log.history.delete(transaction, [row.position for row in rows])
+            bases.take_turn(transaction)
+            still = transaction.rows("SELECT count(*) FROM toprung.results WHERE position = ANY ($1)", positions)
+            if is_ours := still[0][0] == len(rows) and bases.take_step(transaction, seen, reached, new):
+                self._log.history.delete(transaction, positions)
         return is_ours
 
-    def _folded(self, live: LiveBoard, rows: list[Old]) -> list[Base]:
+    def _folded(self, live: LiveBoard, rows: list[Played]) -> list[Base]:
         """The base standings that these results change."""
-        rule, players = live.rule, {player: i for i, player in enumerate(dict.fromkeys(row.player for row in rows))}
-        feeds = [["", *live.segments_of(row.attributes)] for row in rows]
-        segments = {segment: i for i, segment in enumerate(dict.fromkeys(it for feed in feeds for it in feed))}
-        known = {
-            (segments.get(it.segment), players[it.player]): (
-                rule.major(it.score),
-                rule.minor(it.achieved_at) | it.moved,
-            )
-            for it in bases.of_players(self._sql, live.number, list(players))
-        }
-
-        def look_up(cells: Cells) -> None:
-            cells["major"], cells["minor"] = np.array([known.get(cell[:2], (0, ABSENT)) for cell in cells.tolist()]).T
-
-        plan = b"".join(plan_for(rule, [segments[it] for it in feed]) for feed in feeds)
-        columns = [players[it.player] for it in rows], [it.score for it in rows], [it.finished_at for it in rows]
-        folded = fold(plan, ints(columns[0]), ints(columns[1]), ints(columns[2]), look_up)
-        ids, names = list(players), list(segments)
-        last = {(segment, player): key for segment, player, *key in folded.changes[: folded.ends[-1]].tolist()}
+        rule, players = live.rule, [row.player for row in rows]
+        earlier = [it for it in bases.of_players(self._sql, list(set(players))) if it.board == live.number]
+        known = {(it.segment, it.player): rule.key(*it[3:]) for it in earlier}
+        feeds = [("", *live.segments_of(row.attributes)) for row in rows]
+        scores, times = ints([row.score for row in rows]), ints([row.finished_at for row in rows])
         return [
-            Base(live.number, ids[player], names[segment], rule.score(major), rule.time(minor), minor & 1)
-            for (segment, player), (major, minor) in last.items()
+            Base(live.number, player, segment, rule.score(major), rule.time(minor), minor & 1)
+            for (segment, player), (major, minor) in fold_apart(rule, feeds, players, scores, times, known).items()
         ]

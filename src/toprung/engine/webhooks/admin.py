@@ -15,7 +15,7 @@ from toprung.model import limits, parse
 from toprung.model.errors import Invalid, NotFound, shown
 from toprung.model.text import checked_board_ids, checked_url
 from toprung.model.times import from_micros
-from toprung.model.webhooks import EVENT_TYPES, Deliveries, Delivery, EventType, Webhook
+from toprung.model.webhooks import NEWS, Deliveries, Delivery, EventType, Webhook
 
 _PAGE = 100
 
@@ -25,7 +25,7 @@ class Webhooks:
         self._sql, self._clock = sql, clock
 
     def create(
-        self, url: str, events: Sequence[EventType] = EVENT_TYPES, leaderboards: Sequence[str] | None = None
+        self, url: str, events: Sequence[EventType] = NEWS, leaderboards: Sequence[str] | None = None
     ) -> Webhook:
         """The answer has the secret that checks its signatures, this once."""
         wanted = parse.convert(events, Annotated[tuple[EventType, ...], Meta(min_length=1, max_length=20)])

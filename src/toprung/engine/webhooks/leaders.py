@@ -39,6 +39,9 @@ class Leaders:
             self._unseen = dict.fromkeys(list(self._catalog.by_number))
         elif position > self._position:
             self._unseen |= dict.fromkeys(outbox.boards_with_results(self._log.sql, self._position, position))
+            if self._catalog.last_event > self._position:
+                boards = list(self._catalog.by_number.values())
+                self._unseen |= {live.number: None for live in boards if live.revised_at > self._position}
         self._position, self._listeners = position, hooks
         for number in list(self._unseen)[:_BOARDS_A_TURN]:
             live = self._catalog.by_number.get(number)

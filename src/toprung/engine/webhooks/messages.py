@@ -11,7 +11,10 @@ from toprung.model import parse
 from toprung.model.answers import Entry
 from toprung.model.boards import Board
 from toprung.model.times import DAY, from_micros
+from toprung.model.trust import Flag
 from toprung.model.webhooks import EventType, Webhook
+
+_TO_VERIFY = "player_id", "match_id", "score", "finished_at", "stats", "replay", "replay_url"
 
 
 def issued(hooks: Sequence[Webhook], board: Board, final: Final, now: int) -> list[Message]:
@@ -30,6 +33,11 @@ def new_leader(
     data = {"period": period, "player_id": leader.player_id, "score": leader.score, "previous_player_id": previous}
     identity = board_id, period, leader.player_id, position
     return _to_all(hooks, "leader.changed", board_id, data, identity, now, now, now + DAY)
+
+
+def to_verify(hooks: Sequence[Webhook], flag: Flag, now: int) -> list[Message]:
+    data = {"flag_id": flag.id, **{name: getattr(flag, name) for name in _TO_VERIFY}}
+    return _to_all(hooks, "result.verify", flag.leaderboard, data, (flag.id,), now, now, None)
 
 
 def _to_all(

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from toprung.index.interface import ABSENT, CELL, Cells, Name, Order, Rows
+from toprung.index.interface import ABSENT, CELL, Cells, Name, Order, Revisions, Rows
 from toprung.index.memory import heap, kernels, locator
 from toprung.native.frames import FrameReader, FrameWriter
 from toprung.native.jit import Ints
@@ -163,6 +163,21 @@ class MemoryIndex:
             kernels.put(self._address, cells, self._work)
         if self._journal is not None:
             self._journal.append(cells.tobytes())
+
+    def revise(self, keys: Revisions, position: int) -> None:
+        cells = [
+            (self.number(shelf, name), self.roster.add([player_id])[0], major, minor)
+            for (shelf, name, player_id), (major, minor) in keys.items()
+            if minor != ABSENT or ((order := self.order(shelf, name, 0)) and order.find(player_id)[2] != ABSENT)
+        ]
+        self.put(np.array(cells, CELL))
+
+    def forget(self, player_id: str) -> None:
+        """Wipe an id from the roster, unless it is ranked. No other index may be using the roster. O(rankings)."""
+        if (player := self.roster.find(player_id)) != NOBODY and not kernels.has_keys(
+            self._address, self.rankings, player
+        ):
+            self.roster.wipe(player)
 
     def _check_room(self) -> None:
         if self._used[0] > len(self._heap) * 0.95:

@@ -133,7 +133,10 @@ def put(heap: int, cells: Cells, work: Ints) -> None:
                 cell, ranking = group[i], tree_at(heap, group[i].ranking)
                 tree.remove(ranking, cell.player)
                 guess = guesses[i] if Heap(heap).releases == releases else 0
-                tree.insert(ranking, cell.major, cell.minor, cell.player, guess)
+                if cell.minor == ABSENT:
+                    tree.forget(ranking, cell.player)
+                else:
+                    tree.insert(ranking, cell.major, cell.minor, cell.player, guess)
 
 
 @kernel(nogil=True)
@@ -173,6 +176,14 @@ def scan(heap: int, rankings: int, cells: Cells) -> int:
         if done == len(cells):
             break
     return done - 1
+
+
+@kernel()
+def has_keys(heap: int, rankings: int, player: int) -> bool:
+    found = False
+    for number in range(rankings):
+        found |= locator.leaf_of(tree_at(heap, number), player) != 0
+    return found
 
 
 @kernel(nogil=True)

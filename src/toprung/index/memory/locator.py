@@ -52,13 +52,18 @@ def home(tree: int, player: int) -> int:
 
 
 @inner
+def _following(page: Page, slot: int) -> int:
+    return page.slots + (slot - page.slots + _SLOT_BYTES & (_SLOT_BYTES << page.bits) - 1)
+
+
+@inner
 def _slot(tree: int, player: int) -> int:
     """The address of the player's slot, or of the free one they would take, or 0 if they have no page."""
     slot = home(tree, player)
     if slot and _page(tree, player).bits != _DIRECT:
         page = _page(tree, player)
         while Slot(slot).leaf and Slot(slot).player != player:
-            slot = page.slots + (slot - page.slots + _SLOT_BYTES & (_SLOT_BYTES << page.bits) - 1)
+            slot = _following(page, slot)
     return slot
 
 
@@ -77,6 +82,21 @@ def record(tree: int, player: int, leaf: int) -> None:
         page.used += slot.leaf == 0
         slot.player = player
     slot.leaf = (leaf - Tree(tree).heap) // CACHE_LINE
+
+
+@inner
+def forget(tree: int, player: int) -> None:
+    """Free the slot of a player who has one. The run after it is entered again, so that no search ends at the gap."""
+    slot, page = _slot(tree, player), _page(tree, player)
+    Slot(slot).leaf = 0
+    while page.bits != _DIRECT:
+        page.used -= 1
+        slot = _following(page, slot)
+        leaf = Slot(slot).leaf
+        if not leaf:
+            break
+        Slot(slot).leaf = 0
+        record(tree, Slot(slot).player, Tree(tree).heap + leaf * CACHE_LINE)
 
 
 @inner

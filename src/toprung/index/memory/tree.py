@@ -157,13 +157,22 @@ def place_key(tree: int, leaf: int, slot: int, major: int, minor: int, player: i
 
 @inner
 def remove(tree: int, player: int) -> None:
-    """Take out the player's key, if they have one, on the way to giving them another. O(log n)."""
+    """Take out the player's key, if they have one. `insert` or `forget` must follow. O(log n)."""
     leaf = locator.leaf_of(tree, player)
     if leaf:
         resize_at(leaf, slot_of(leaf, player), -1)
         recount(tree, leaf, -1)
     else:
         locator.make_room(tree, player)
+
+
+@inner
+def forget(tree: int, player: int) -> None:
+    """Finish a removal that no new key follows."""
+    if locator.leaf_of(tree, player):
+        locator.forget(tree, player)
+    if not Tree(tree).total:
+        clear(tree)
 
 
 @inner

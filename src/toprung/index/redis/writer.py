@@ -14,7 +14,7 @@ from typing import cast
 
 import numpy as np
 
-from toprung.index.interface import ABSENT, Cells, Name
+from toprung.index.interface import ABSENT, CELL, Cells, Name, Revisions
 from toprung.index.redis import members
 from toprung.index.redis.server import Command, script
 from toprung.index.redis.shards import Read, Shards, State
@@ -38,6 +38,7 @@ class _Change:
     def __init__(self, drops: bool = False) -> None:
         self.drops = drops
         self.going: list[bytes] = []
+        self.leaving: list[bytes] = []  # players
         self.coming: list[bytes] = []
 
 
@@ -115,6 +116,15 @@ class RedisWriter:
     def put(self, cells: Cells) -> None:
         self._changed.update(((ranking, player), (major, minor)) for ranking, player, major, minor in cells.tolist())
 
+    def revise(self, keys: Revisions, position: int) -> None:
+        reached, homes = self._positions(), self.shards.homes([player_id for *_, player_id in keys])
+        wanted = [it for it, home in zip(keys, homes, strict=True) if reached[home] < position]
+        players = self.numbers([player_id for *_, player_id in wanted]).tolist()
+        cells = np.array([(self.number(*it[:2]), n, *keys[it]) for it, n in zip(wanted, players, strict=True)], CELL)
+        self.look_up(present := cells.copy())
+        self.put(cells[cells != present])
+        self.commit(position)
+
     def commit(self, position: int) -> None:
         names = list(self._rankings)
         changes: dict[int, dict[bytes, _Change]] = {
@@ -125,7 +135,10 @@ class RedisWriter:
             change = changes.setdefault(self._homes[player], defaultdict(_Change))[names[ranking]]
             if old[1] != ABSENT:
                 change.going.append(members.member(*old, player_id))
-            change.coming += members.member(*key, player_id), player_id, members.value(*key)
+            if key[1] == ABSENT:
+                change.leaving.append(player_id)
+            else:
+                change.coming += members.member(*key, player_id), player_id, members.value(*key)
         self._rankings, self._found, self._changed = {}, {}, {}
         if changes:
             self._write(changes, position)
@@ -154,8 +167,8 @@ class RedisWriter:
         arguments: list[bytes | int] = [self._texts[shard], bytes(state or b"")]
         for ranking, change in changes.items():
             keys += self.shards.keys(shard, ranking)
-            arguments += ranking, -1 if change.drops else len(change.going), len(change.coming) // 3
-            arguments += change.going + change.coming
+            arguments += ranking, -1 if change.drops else len(change.going), len(change.leaving)
+            arguments += len(change.coming) // 3, *change.going, *change.leaving, *change.coming
         return ["EVAL", _WRITE, len(keys), *keys, *arguments]
 
     def _drop(self, shard: int, prefix: bytes = b"") -> None:

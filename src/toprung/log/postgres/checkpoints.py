@@ -24,6 +24,12 @@ _READ = f"WITH used AS ({_USE}) SELECT data FROM toprung.checkpoint_parts WHERE 
 _WRITE = f"WITH used AS ({_USE}) INSERT INTO toprung.checkpoint_parts VALUES ($1, $2, $3)"
 _FINISH = "UPDATE toprung.checkpoints SET position = $2, bytes = $3, used_at = '-infinity' WHERE id = $1"
 _DELETE = "DELETE FROM toprung.checkpoints WHERE id = $1"
+_TIDY = f"""
+    DELETE FROM toprung.checkpoints WHERE NOT {_IN_USE} AND (
+        id < (SELECT max(id) FROM toprung.checkpoints WHERE position IS NOT NULL)
+        OR coalesce(position, -1) < (SELECT position FROM toprung.trims)
+    )
+"""
 
 
 class CheckpointRows:
@@ -55,7 +61,10 @@ class CheckpointRows:
                 self._database.rows(_DELETE, checkpoint)
             raise
         self._database.rows(_FINISH, checkpoint, self._position(), parts.done)
-        self._database.rows(f"DELETE FROM toprung.checkpoints WHERE id < $1 AND NOT {_IN_USE}", checkpoint)
+        self.tidy()
+
+    def tidy(self) -> None:
+        self._database.rows(_TIDY)
 
     def discard(self) -> None:
         self._database.rows(_DELETE, self._last_read)

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib.resources import files
 from typing import Any
 
+import msgspec
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
@@ -40,14 +41,27 @@ def reported() -> Iterator[None]:
         raise Unavailable(f"PostgreSQL {problem}") from error  # the cause names hosts, and is not for callers
 
 
-class _Session:
+def array(values: Sequence[int | None]) -> str:
+    """An array literal. psycopg would take longer to write these than PostgreSQL takes to store them."""
+    return f"{{{msgspec.json.encode(values).decode()[1:-1]}}}"
+
+
+def columns_of(names: Sequence[str], query: str) -> str:
+    """A query for `Database.columns`, which is several times as quick as fetching rows."""
+    arrays = ", ".join(f"array_to_json(array_agg({name}))::text" for name in names)
+    return f"SELECT {arrays} FROM ({query}) AS found ({', '.join(names)})"
+
+
+class Session:
     """`Sql` on one connection."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
     def rows(self, query: str, *parameters: Any) -> Sequence[Any]:
-        cursor = self._connection.execute(query, parameters, binary=True)
+        values = [array(it) if type(it) is list and it and type(it[0]) is int else it for it in parameters]
+        # A plan for a list that is kept from when the table was small would go on reading all of it.
+        cursor = self._connection.execute(query, values, binary=True, prepare=False if "ANY ($" in query else None)
         return cursor.fetchall() if cursor.rownumber is not None else []
 
     def change(self, statement: str, *parameters: Any) -> Sequence[Any]:
@@ -101,7 +115,7 @@ class Database:
 
     def rows(self, query: str, *parameters: Any) -> Sequence[Any]:
         with self.borrowed() as connection:
-            return _Session(connection).rows(query, *parameters)
+            return Session(connection).rows(query, *parameters)
 
     def change(self, statement: str, *parameters: Any) -> Sequence[Any]:
         return self.rows(statement, *parameters)  # triggers see to it that the commit is synced
@@ -110,10 +124,13 @@ class Database:
         with self.atomically() as transaction:
             transaction.change_each(statement, parameters)
 
+    def columns(self, query: str, *parameters: Any) -> list[list[Any]]:
+        return [msgspec.json.decode(column or "[]") for column in self.rows(query, *parameters)[0]]
+
     @contextmanager
     def atomically(self) -> Iterator[Sql]:
         with self.borrowed() as connection, connection.transaction():
-            yield _Session(connection)
+            yield Session(connection)
 
     def _close_idle(self) -> None:
         idle, self._idle = self._idle, []

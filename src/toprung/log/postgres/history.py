@@ -1,39 +1,40 @@
 """Reads of stored results by player."""
 
-from toprung.log import flags
+from collections.abc import Sequence
+
+from toprung.log import annexes
 from toprung.log.interface import Sql
 from toprung.log.postgres import identities
-from toprung.log.postgres.database import Database
-from toprung.log.records import Old, Stored
+from toprung.log.postgres.database import Database, columns_of
+from toprung.log.records import Played, Stored
 from toprung.model.scores import HIGHEST
 
-_FIELDS = ", ".join(Stored._fields)
+_FIELDS, _PLAYED = ", ".join(Stored._fields), Played.__struct_fields__
 # The index alone puts a player's positions in order, so only the page's rows are fetched.
 _PAGE = f"""
     SELECT found.* FROM (
         SELECT position AS at FROM toprung.results WHERE identity BETWEEN $1 AND $2 AND position + 0 <= $3
         ORDER BY position + 0 DESC OFFSET 0
     ) AS theirs, LATERAL (
-        SELECT {_FIELDS} FROM toprung.results LEFT JOIN toprung.flags USING (position)
-        WHERE position = at AND board = $4 AND player = $5 OFFSET 0
+        SELECT {_FIELDS} FROM toprung.results
+        WHERE position = at AND board = coalesce($4::bigint, board) AND player = $5 OFFSET 0
     ) AS found LIMIT $6
 """
 _AT_TIMES = f"""
     SELECT player, {_FIELDS} FROM unnest($1::text[], $2::bigint[]) AS wanted (player, finished_at)
-    JOIN toprung.results USING (player, finished_at) LEFT JOIN toprung.flags USING (position)
-    WHERE metadata IS NOT NULL AND board = $3 AND flag IS NULL
+    JOIN toprung.results USING (player, finished_at) WHERE metadata IS NOT NULL AND board = $3
 """
-_OLDEST = f"""
-    SELECT {", ".join(Old._fields)} FROM toprung.results LEFT JOIN toprung.flags USING (position)
-    WHERE position > $1 ORDER BY position LIMIT $2
-"""
+_SELECT = f"SELECT {', '.join(_PLAYED)} FROM toprung.results"
+_OF_PLAYER = columns_of(_PLAYED, f"{_SELECT} WHERE identity BETWEEN $1 AND $2 AND player = $3")
+_AT = columns_of(_PLAYED, f"{_SELECT} WHERE position = ANY ($1)")
+_OLDEST = columns_of(_PLAYED, f"{_SELECT} WHERE position > $1 ORDER BY position LIMIT $2")
 
 
 class PostgresHistory:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def page(self, board: int, player_id: str, start: int | None, n: int) -> tuple[list[Stored], int]:
+    def page(self, board: int | None, player_id: str, start: int | None, n: int) -> tuple[list[Stored], int]:
         span = identities.span(self._database.seed, board, player_id)
         rows = [Stored(*row) for row in self._database.rows(_PAGE, *span, start or HIGHEST, board, player_id, n + 1)]
         return rows[:n], rows[n].position if len(rows) > n else 0
@@ -42,9 +43,19 @@ class PostgresHistory:
         rows = self._database.rows(_AT_TIMES, list(times), list(times.values()), board)
         return [(player_id, Stored(*row)) for player_id, *row in rows]
 
-    def oldest(self, after: int, n: int) -> list[Old]:
-        return [Old(*row) for row in self._database.rows(_OLDEST, after, n)]
+    def of_players(self, player_ids: Sequence[str]) -> list[Played]:
+        spans = [(*identities.span(self._database.seed, None, it), it) for it in player_ids]
+        return sorted((row for span in spans for row in self._played(_OF_PLAYER, *span)), key=lambda row: row.position)
+
+    def at(self, positions: list[int]) -> list[Played]:
+        return self._played(_AT, positions)
+
+    def oldest(self, after: int, n: int) -> list[Played]:
+        return self._played(_OLDEST, after, n)
+
+    def _played(self, query: str, *parameters: object) -> list[Played]:
+        return list(map(Played, *self._database.columns(query, *parameters)))
 
     def delete(self, transaction: Sql, positions: list[int]) -> None:
-        transaction.change("DELETE FROM toprung.results WHERE position = ANY ($1::bigint[])", positions)
-        flags.remove(transaction, positions)
+        transaction.change("DELETE FROM toprung.results WHERE position = ANY ($1)", positions)
+        annexes.delete(transaction, positions)

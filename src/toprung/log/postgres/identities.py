@@ -23,7 +23,8 @@ def identify(seed: int, boards: Ints, player_ids: Sequence[str], match_ids: Sequ
     return players << PLAYER_SHIFT | (boards * 0x9E3779B1 >> 22 & _BOARD_MASK) << _MATCH_BITS | matches
 
 
-def span(seed: int, board: int, player_id: str) -> tuple[int, int]:
-    """The lowest and highest identity of a player's results on a board."""
-    some = int(identify(seed, np.array([board]), [player_id], [""])[0])
-    return some & ~_MATCH_MASK, some | _MATCH_MASK
+def span(seed: int, board: int | None, player_id: str) -> tuple[int, int]:
+    """The lowest and highest identity of a player's results, on a board or on all."""
+    some = int(identify(seed, np.array([board or 0]), [player_id], [""])[0])
+    mask = (1 << PLAYER_SHIFT) - 1 if board is None else _MATCH_MASK
+    return some & ~mask, some | mask

@@ -3,21 +3,22 @@
 import copy
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import compress
-from typing import Any, Self
+from typing import Any, Self, cast
 
-import msgspec
 import numpy as np
 import psycopg
 from msgspec.structs import astuple
 
 from toprung.directory import new_secret
 from toprung.gather import Source
+from toprung.log import annexes
 from toprung.log.interface import (
     ALWAYS,
     Address,
+    Also,
     Appended,
     Checkpoints,
     Cut,
@@ -30,17 +31,17 @@ from toprung.log.interface import (
     events_in,
 )
 from toprung.log.postgres.checkpoints import CheckpointRows
-from toprung.log.postgres.database import Connection, Database, reported
+from toprung.log.postgres.database import Connection, Database, Session, array, columns_of, reported
 from toprung.log.postgres.history import PostgresHistory
 from toprung.log.postgres.identities import PLAYER_SHIFT, identify
 from toprung.log.postgres.lease import PostgresLease
 from toprung.log.postgres.people import PostgresPeople
-from toprung.log.records import Batch, Event, Mark, Row, ints
+from toprung.log.records import Batch, Event, Mark, Row, ints, twins
 from toprung.model import parse
 from toprung.model.errors import Unavailable
 from toprung.model.periods import Span
 from toprung.native.frames import FrameReader, FrameWriter
-from toprung.native.hashing import earlier_repeats, player_hashes
+from toprung.native.hashing import player_hashes
 from toprung.native.jit import Ints
 
 _HEAD = """
@@ -49,15 +50,12 @@ _HEAD = """
         (SELECT number FROM toprung.versions WHERE name = 'profiles')
     FROM toprung.head
 """
-_COUNTED = f"""
-    SELECT {", ".join(f"array_to_json(array_agg({name}))::text" for name in Batch._fields)} FROM (
-        SELECT position, board, player, score, finished_at, timeless, attributes FROM toprung.results
-        WHERE position >= $1 AND position < $2 AND ($3::bigint IS NULL OR board = $3)
-        AND ((identity >> {PLAYER_SHIFT}) - $4) % $5 = 0 AND finished_at >= $6 AND finished_at < $7
-        AND position NOT IN (SELECT position FROM toprung.flags WHERE position >= $1 AND position < $2)
-        ORDER BY position
-    ) AS found ({", ".join(Batch._fields)})
-"""
+_RESULTS = columns_of(
+    Batch._fields,
+    f"""SELECT position, board, player, score, finished_at, timeless, attributes FROM toprung.results
+    WHERE position >= $1 AND position < $2 AND ($3::bigint IS NULL OR board = $3)
+    AND ((identity >> {PLAYER_SHIFT}) - $4) % $5 = 0 AND finished_at >= $6 AND finished_at < $7 ORDER BY position""",
+)
 _BLOCKS = r"""
     SELECT (
         SELECT data FROM toprung.final_blocks AS b WHERE (b.board, b.period, b.revision, b.segment, b.number)
@@ -70,6 +68,8 @@ _APPEND_EVENT = "SELECT * FROM toprung.append_event($1, $2, $3, $4, $5)"
 _LOST = "the database has lost entries that this node had read, as after a failover to a lagging replica"
 # A node that stalls while it keeps the others out is cut off.
 _BEGIN_ALONE = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'; SELECT FROM toprung.head FOR UPDATE"
+
+_Rest = Callable[[Sql, list[Any]], None]  # the rest of an append's transaction, given its answer
 
 
 class PostgresLog:
@@ -102,16 +102,24 @@ class PostgresLog:
             return Appended(position, {}, None)
         columns = list(zip(*map(astuple, rows), strict=True))
         identities = identify(self.seed, ints(columns[0]), columns[1], columns[2])
-        if twins := _twins(rows, identities):
-            return self._append_firsts(rows, twins, seen)
-        boards, players, matches, scores, times, stamps, timeless, attributes, metadata, are_timed = columns
+        if seconds := twins(rows, identities):
+            return self._append_firsts(rows, seconds, seen)
+        boards, players, matches, scores, times, stamps, timeless, attributes, metadata, are_timed, extras = columns
         given_times = [time if is_timed else None for time, is_timed in zip(times, are_timed, strict=True)]
-        arrays = map(_array, [identities.tolist(), boards, scores, given_times, stamps, timeless])
+        arrays = map(array, [identities.tolist(), boards, scores, given_times, stamps, timeless])
         texts = "\n".join(players), "\n".join(matches), _lines(attributes), _lines(metadata)
-        after, first_stamp, repeated, first_scores = self._call(_APPEND_RESULTS, seen, stamps[0], *arrays, *texts)
-        for row in rows if first_stamp > stamps[0] else ():
-            row.received_at += first_stamp - stamps[0]
-            row.finished_at = row.finished_at if row.is_timed else row.received_at
+
+        def annex(transaction: Sql, answer: list[Any]) -> None:
+            repeated = set(answer[2] or ())
+            new = [row for i, row in enumerate(rows) if i not in repeated]
+            _put_off(rows, answer[1])
+            annexes.store(transaction, self.seed, enumerate(new, answer[0] + 1))
+
+        parameters = seen, stamps[0], *arrays, *texts
+        after, first_stamp, repeated, first_scores = self._call(
+            _APPEND_RESULTS, parameters, annex if any(extras) else None
+        )
+        _put_off(rows, first_stamp)
         repeats = dict(zip(repeated or (), first_scores or (), strict=True))
         new = ints([i for i in range(len(rows)) if i not in repeats]) if repeats else np.arange(len(rows))
         if not len(new):
@@ -122,26 +130,39 @@ class PostgresLog:
         positions[new] = np.arange(after + 1, after + 1 + len(new))
         finished = ints([row.finished_at for row in rows])
         batch = Batch(positions, boards, players, ints(scores), finished, timeless, attributes)
-        return Appended(after, repeats, batch.only(new) if repeats else batch)
+        if repeats or any(extras):
+            batch = batch.only(ints([i for i in new.tolist() if not rows[i].is_excluded]))
+        return Appended(after, repeats, batch, len(new))
 
-    def _append_firsts(self, rows: Sequence[Row], twins: dict[int, int], seen: int) -> Appended:
-        are_first = [i not in twins for i in range(len(rows))]
+    def _append_firsts(self, rows: Sequence[Row], seconds: dict[int, int], seen: int) -> Appended:
+        are_first = [i not in seconds for i in range(len(rows))]
         appended, indexes = (
             self.append(list(compress(rows, are_first)), seen),
             list(compress(range(len(rows)), are_first)),
         )
         repeats = {indexes[i]: score for i, score in appended.repeats.items()}
-        repeats |= {i: repeats.get(first, rows[first].score) for i, first in twins.items()}
+        repeats |= {i: repeats.get(first, rows[first].score) for i, first in seconds.items()}
         return appended._replace(repeats=repeats)
 
-    def append_event(self, event: Event, now: int, seen: int) -> int:
-        after, stamp = self._call(_APPEND_EVENT, seen, now, parse.encode(event).decode())
+    def append_event(self, event: Event, now: int, seen: int, also: Also | None = None) -> int:
+        parameters = seen, now, parse.encode(event).decode()
+        after, stamp = self._call(_APPEND_EVENT, parameters, also and (lambda sql, answer: also(sql, answer[0] + 1)))
         self._note(mark := Mark(after + 1, stamp), mark.position)
         return mark.position
 
-    def _call(self, function: str, *parameters: Any) -> list[Any]:
-        with self._connection() as connection:
+    def stored_scores(self, rows: Sequence[Row]) -> dict[int, int]:
+        names = [(row.board, row.player_id, row.match_id) for row in rows]
+        boards, players, matches = zip(*names, strict=True)
+        query = "SELECT board, player, match, score FROM toprung.results WHERE identity = ANY ($1)"
+        found = self.sql.rows(query, identify(self.seed, ints(boards), players, matches).tolist())
+        scores = {row[:3]: row[3] for row in found}
+        return {i: scores[name] for i, name in enumerate(names) if name in scores}
+
+    def _call(self, function: str, parameters: Sequence[Any], also: _Rest | None) -> list[Any]:
+        with self._connection() as connection, self.alone() if also and not self._is_alone else nullcontext():
             refusal, *answer = connection.execute(function, [*self.mark, *parameters], binary=True).fetchall()[0]
+            if also and not refusal:
+                also(Session(connection), answer)
             if self._is_alone:
                 self._is_alone = False
                 connection.commit()
@@ -207,10 +228,13 @@ class PostgresLog:
     def holds(self, mark: Mark) -> bool:
         return bool(self.sql.rows("SELECT toprung.holds($1, $2)", *mark)[0][0])
 
-    def counted(self, start: int, stop: int, board: int | None = None, during: Span = ALWAYS) -> Batch:
-        columns = self.sql.rows(_COUNTED, start, stop, board, *self._share, *during)[0]
-        positions, boards, players, scores, times, *rest = (msgspec.json.decode(it or "[]") for it in columns)
+    def results(self, start: int, stop: int, board: int | None = None, during: Span = ALWAYS) -> Batch:
+        columns = self.database.columns(_RESULTS, start, stop, board, *self._share, *during)
+        positions, boards, players, scores, times, *rest = columns
         return Batch(ints(positions), boards, players, ints(scores), ints(times), *rest)
+
+    def ids(self, players: Ints | Sequence[str]) -> Sequence[str]:
+        return cast(Sequence[str], players)
 
     def share(self, shard: int, shards: int) -> Self:
         """A view for reading that has the results of one shard's players only."""
@@ -223,7 +247,7 @@ class PostgresLog:
 
     def _fetch_blocks(self, wanted: list[tuple[int, str, int, str, int]]) -> list[bytes | None]:
         boards, periods, revisions, segments, numbers = zip(*wanted, strict=True)
-        columns = _array(boards), "\n".join(periods), _array(revisions), "\n".join(segments), _array(numbers)
+        columns = array(boards), "\n".join(periods), array(revisions), "\n".join(segments), array(numbers)
         return [data for (data,) in self.sql.rows(_BLOCKS, *columns)]
 
     def has_players(self, player_ids: Sequence[str]) -> list[bool]:
@@ -233,6 +257,12 @@ class PostgresLog:
     def events(self, after: int, until: int) -> Iterator[tuple[int, Event]]:
         is_known = until <= self.mark.position
         return events_in(self.sql, after, min(until, self._last_event) if is_known else until)
+
+    def let_go(self, erased: Collection[str]) -> Collection[str]:
+        return erased
+
+    def flush(self) -> None:
+        """The files are PostgreSQL's."""
 
     def cut(self) -> Cut:
         return Cut()
@@ -252,18 +282,11 @@ class PostgresLog:
             connection.close()
 
 
-def _twins(rows: Sequence[Row], identities: Ints) -> dict[int, int]:
-    """For each row that repeats an earlier one of the same commit, that one's index."""
-    if earlier_repeats(identities).max() < 0:
-        return {}
-    firsts: dict[tuple[int, str, str], int] = {}
-    found = {i: firsts.setdefault((row.board, row.player_id, row.match_id), i) for i, row in enumerate(rows)}
-    return {i: first for i, first in found.items() if i != first}
-
-
-def _array(values: Sequence[int | None]) -> str:
-    """An array literal. psycopg would take longer to write these than PostgreSQL takes to store them."""
-    return f"{{{msgspec.json.encode(values).decode()[1:-1]}}}"
+def _put_off(rows: Sequence[Row], first_stamp: int) -> None:
+    """Give the rows the times of arrival that the server did."""
+    for row in rows if (delay := first_stamp - rows[0].received_at) else ():
+        row.received_at += delay
+        row.finished_at = row.finished_at if row.is_timed else row.received_at
 
 
 def _lines(texts: Sequence[str | None]) -> str:

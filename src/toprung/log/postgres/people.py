@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from toprung.gather import Source
+from toprung.log.interface import Sql
 from toprung.log.postgres.database import Database
 
 _PAIRS = r"unnest(string_to_array($1, E'\n'), $2::text[]) AS new (player, value)"
@@ -15,6 +16,10 @@ _SET_NAMES = f"""
     WITH gone AS (DELETE FROM toprung.profiles WHERE player IN (SELECT player FROM {_PAIRS} WHERE value IS NULL))
     INSERT INTO toprung.profiles SELECT * FROM {_PAIRS} WHERE value IS NOT NULL
     ON CONFLICT (player) DO UPDATE SET name = excluded.name
+"""
+_UNLIST = r"""
+    UPDATE toprung.friends SET friends = array_to_string(array_remove(string_to_array(friends, E'\n'), $1), E'\n')
+    WHERE toprung.hashes(friends) @> toprung.hashes($1)
 """
 
 
@@ -40,3 +45,10 @@ class PostgresPeople:
 
     def set_names(self, names: dict[str, str | None]) -> None:
         self._database.change(_SET_NAMES, "\n".join(names), list(names.values()))
+
+    def erase(self, transaction: Sql, player_id: str, event: int) -> None:
+        transaction.change("DELETE FROM toprung.friends WHERE player = $1", player_id)
+        transaction.change("DELETE FROM toprung.profiles WHERE player = $1", player_id)
+
+    def unlist(self, player_id: str) -> None:
+        self._database.change(_UNLIST, player_id)

@@ -42,6 +42,9 @@ class CheckpointFile:
     def discard(self) -> None:
         self._path.unlink()
 
+    def tidy(self) -> None:
+        """Each one that is written removes the rest."""
+
 
 def _remove(path: Path) -> None:
     """Delete in steps: freeing gigabytes at once holds up the file system's journal, and the log's syncs with it."""

@@ -4,6 +4,7 @@ APSW gives up the GIL at every step of a statement, and getting it back from a b
 go in with one statement, and come out in one step, as a JSON value for each column.
 """
 
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -19,6 +20,13 @@ from toprung.log.sqlite.schema import APPLICATION_ID, MIGRATIONS
 from toprung.model.errors import DataError, Unavailable
 
 _MOST_ROWS = 512  # APSW does not cache a statement of more than 16 kB
+_PRAGMAS = (
+    "synchronous = FULL",
+    "fullfsync = ON",
+    "checkpoint_fullfsync = ON",
+    "busy_timeout = 5000",
+    "secure_delete = ON",
+)
 
 
 def as_json(value: object) -> str:
@@ -50,17 +58,23 @@ def _insertion(table: str, width: int, count: int) -> str:
 
 @lru_cache(maxsize=256)
 def _in_dialect(query: str) -> str:
+    query = re.sub(r"= ANY \((\$\d+)\)", r"IN (SELECT value FROM json_each(\1))", query)
     return query.replace("toprung.", "").replace("$", "?")
 
 
-class _Session:
+def _run(connection: apsw.Connection, query: str, parameters: Sequence[Any]) -> Sequence[Any]:
+    values = [as_json(it) if type(it) is list else it for it in parameters]
+    return connection.execute(_in_dialect(query), values).fetchall()
+
+
+class Session:
     """`Sql` on the connection for writing, within a transaction."""
 
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
     def rows(self, query: str, *parameters: Any) -> Sequence[Any]:
-        return self._connection.execute(_in_dialect(query), parameters).fetchall()
+        return _run(self._connection, query, parameters)
 
     def change(self, statement: str, *parameters: Any) -> Sequence[Any]:
         return self.rows(statement, *parameters)
@@ -94,7 +108,7 @@ class Database:
             raise DataError(
                 f"{self._path} has format {version}, from a newer Toprung; this one reads {len(MIGRATIONS)}"
             )
-        for pragma in "synchronous = FULL", "fullfsync = ON", "checkpoint_fullfsync = ON", "busy_timeout = 5000":
+        for pragma in _PRAGMAS:
             self._writer.execute(f"PRAGMA {pragma}").fetchall()
         with self._writer:
             for number, script in enumerate(MIGRATIONS[version:], version + 1):
@@ -116,7 +130,7 @@ class Database:
     @contextmanager
     def atomically(self) -> Iterator[Sql]:
         with self.transaction() as connection:
-            yield _Session(connection)
+            yield Session(connection)
 
     def change(self, statement: str, *parameters: Any) -> Sequence[Any]:
         with self.atomically() as transaction:
@@ -135,7 +149,7 @@ class Database:
             if reader is None:
                 reader = apsw.Connection(self._path, apsw.SQLITE_OPEN_READONLY)
                 reader.set_busy_timeout(5000)
-            found = reader.execute(_in_dialect(query), parameters).fetchall()
+            found = _run(reader, query, parameters)
         except apsw.Error as error:
             raise Unavailable(f"the log cannot be read: {error}") from error
         self._readers.append(reader)
@@ -143,6 +157,14 @@ class Database:
 
     def columns(self, query: str, *parameters: Any) -> list[list[Any]]:
         return [msgspec.json.decode(column) for column in self.rows(query, *parameters)[0]]
+
+    def empty_wal(self) -> None:
+        """It holds earlier states of pages."""
+        try:
+            with self._writing:
+                self._writer.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+        except apsw.Error as error:
+            raise Unavailable(f"the write-ahead log cannot be emptied: {error}") from error
 
     def close(self) -> None:
         while self._readers:

@@ -1,35 +1,42 @@
 """Reads of stored results by player."""
 
-from toprung.log import flags
+from collections.abc import Sequence
+
+from toprung.log import annexes
 from toprung.log.interface import Sql
-from toprung.log.records import Old, Stored, ints
+from toprung.log.records import Played, Stored, ints
 from toprung.log.sqlite import trimming
-from toprung.log.sqlite.database import Database, as_json, columns_of
+from toprung.log.sqlite.database import Database, columns_of
 from toprung.model import limits
 from toprung.native.jit import Ints
 from toprung.roster import NOBODY, Roster
 
-_FIELDS = ", ".join(Stored._fields)
-_CHAIN = """
+_FIELDS, _PLAYED = ", ".join(Stored._fields), ", ".join(Played.__struct_fields__)
+_IS_HIT = f"(board = coalesce(?3, board) AND board != {trimming.STUB})"
+_PAGE = f"""
     WITH RECURSIVE chain (link, next, hits, steps) AS (
-        SELECT position, previous, board = ?3, 1 FROM results WHERE position = ?1 AND player = ?2
+        SELECT position, previous, {_IS_HIT}, 1 FROM results WHERE position = ?1 AND player = ?2
         UNION ALL
-        SELECT position, previous, hits + (board = ?3), steps + 1 FROM chain JOIN results ON position = next
+        SELECT position, previous, hits + {_IS_HIT}, steps + 1 FROM chain JOIN results ON position = next
         WHERE hits <= ?4 AND steps < ?5
     )
-""" + columns_of(
-    f"steps, {_FIELDS}",
-    "chain CROSS JOIN results ON position = link LEFT JOIN flags USING (position) WHERE board = ?3 OR steps = ?5",
-)
+""" + columns_of(f"steps, {_FIELDS}", f"chain CROSS JOIN results ON position = link WHERE {_IS_HIT} OR steps = ?5")
+_CHAINS = f"""
+    WITH RECURSIVE chain (next, {_PLAYED}) AS (
+        SELECT previous, {_PLAYED} FROM json_each(?) CROSS JOIN results ON position = value
+        UNION ALL
+        SELECT previous, {", ".join(f"r.{name}" for name in Played.__struct_fields__)}
+        FROM chain JOIN results AS r ON r.position = next
+    )
+""" + columns_of(_PLAYED, "chain")
 _AT_TIMES = columns_of(
     f"key, {_FIELDS}",
     """json_each(?) CROSS JOIN results ON finished_at = value->>1 AND player = value->>0
-    LEFT JOIN flags USING (position) WHERE metadata IS NOT NULL AND board = ? AND flag IS NULL""",
+    WHERE metadata IS NOT NULL AND board = ?""",
 )
+_AT = columns_of(_PLAYED, f"json_each(?) CROSS JOIN results ON position = value WHERE board != {trimming.STUB}")
 _OLDEST = columns_of(
-    ", ".join(Old._fields),
-    f"""(SELECT * FROM results LEFT JOIN flags USING (position)
-    WHERE position > ? AND board != {trimming.STUB} ORDER BY position LIMIT ?)""",
+    _PLAYED, f"(SELECT * FROM results WHERE position > ? AND board != {trimming.STUB} ORDER BY position LIMIT ?)"
 )
 
 
@@ -37,12 +44,12 @@ class SqliteHistory:
     def __init__(self, database: Database, roster: Roster, heads: Ints) -> None:
         self._database, self._roster, self._heads = database, roster, heads
 
-    def page(self, board: int, player_id: str, start: int | None, n: int) -> tuple[list[Stored], int]:
+    def page(self, board: int | None, player_id: str, start: int | None, n: int) -> tuple[list[Stored], int]:
         player = self._roster.find(player_id)
         if player == NOBODY:
             return [], 0
         start = int(self._heads[player]) if start is None else start
-        steps, *columns = self._database.columns(_CHAIN, start, player, board, n, limits.HISTORY_SCAN)
+        steps, *columns = self._database.columns(_PAGE, start, player, board, n, limits.HISTORY_SCAN)
         rows = sorted(map(Stored, *columns), reverse=True)
         # The walk goes one step past the page: to one more hit, or to the row at which it gave up.
         resume = rows.pop().position if len(rows) > n or (rows and max(steps) == limits.HISTORY_SCAN) else 0
@@ -51,13 +58,25 @@ class SqliteHistory:
     def with_metadata(self, board: int, times: dict[str, int]) -> list[tuple[str, Stored]]:
         player_ids = list(times)
         wanted = list(zip(self._roster.find_many(player_ids).tolist(), times.values(), strict=True))
-        indexes, *columns = self._database.columns(_AT_TIMES, as_json(wanted), board)
+        indexes, *columns = self._database.columns(_AT_TIMES, wanted, board)
         return [(player_ids[i], row) for i, row in zip(indexes, map(Stored, *columns), strict=True)]
 
-    def oldest(self, after: int, n: int) -> list[Old]:
-        positions, boards, players, *rest = self._database.columns(_OLDEST, after, n)
-        return list(map(Old, positions, boards, self._roster.ids(ints(players)), *rest))
+    def of_players(self, player_ids: Sequence[str]) -> list[Played]:
+        """With their stubs, which are on no board."""
+        players = self._roster.find_many(player_ids)
+        found = self._played(_CHAINS, self._heads[players[players != NOBODY]].tolist())
+        return sorted(found, key=lambda row: row.position)
+
+    def at(self, positions: list[int]) -> list[Played]:
+        return self._played(_AT, positions)
+
+    def oldest(self, after: int, n: int) -> list[Played]:
+        return self._played(_OLDEST, after, n)
+
+    def _played(self, query: str, *parameters: object) -> list[Played]:
+        positions, boards, players, *rest = self._database.columns(query, *parameters)
+        return list(map(Played, positions, boards, self._roster.ids(ints(players)), *rest))
 
     def delete(self, transaction: Sql, positions: list[int]) -> None:
         trimming.delete(transaction, positions)
-        flags.remove(transaction, positions)
+        annexes.delete(transaction, positions)

@@ -5,7 +5,7 @@ player's last position, from which their rows chain backwards, and the receipts.
 """
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import compress
 from pathlib import Path
@@ -14,11 +14,12 @@ from typing import Any
 import numpy as np
 from msgspec.structs import astuple
 
-from toprung.log import bases
+from toprung.log import annexes
 from toprung.log.interface import (
     ALWAYS,
     READ_STEP,
     Address,
+    Also,
     Appended,
     Checkpoints,
     Cut,
@@ -30,10 +31,10 @@ from toprung.log.interface import (
     Stale,
     events_in,
 )
-from toprung.log.records import Batch, Event, Mark, Row, ints
+from toprung.log.records import Batch, Event, Mark, Row, ints, twins
 from toprung.log.sqlite import receipt_kernels
 from toprung.log.sqlite.checkpoints import CheckpointFile
-from toprung.log.sqlite.database import Database, as_json, columns_of, insert
+from toprung.log.sqlite.database import Database, Session, as_json, columns_of, insert
 from toprung.log.sqlite.history import SqliteHistory
 from toprung.log.sqlite.people import SqlitePeople
 from toprung.log.sqlite.players import Players
@@ -51,10 +52,9 @@ from toprung.roster import Roster
 
 _RANGE = "results WHERE position >= ?1 AND position < ?2"
 _IDENTITIES = columns_of("position, board, player, match, received_at", _RANGE)
-_COUNTED = columns_of(
+_RESULTS = columns_of(
     "position, board, player, score, finished_at, timeless, attributes",
-    f"""{_RANGE} AND board = coalesce(?3, board) AND board != {STUB} AND finished_at >= ?4 AND finished_at < ?5
-    AND position NOT IN (SELECT position FROM flags WHERE position >= ?1 AND position < ?2)""",
+    f"{_RANGE} AND board = coalesce(?3, board) AND board != {STUB} AND finished_at >= ?4 AND finished_at < ?5",
 )
 _CANDIDATES = columns_of(
     "board, player, match, score",
@@ -103,7 +103,7 @@ class SqliteLog:
         return Mark(position, next((int(stamp) for (stamp,) in self.database.rows(_STAMP, position)), 0))
 
     def holds(self, mark: Mark) -> bool:
-        return self._mark_at(mark.position) == mark or mark.position <= bases.trims(self.sql).position
+        return mark.position <= self.mark.position and self._mark_at(mark.position).stamp in (mark.stamp, 0)
 
     def lease(self, name: str) -> "_OwnLease":
         return _OwnLease()
@@ -132,37 +132,49 @@ class SqliteLog:
         if not rows:
             return Appended(after, {}, None)
         columns = list(zip(*map(astuple, rows), strict=True))
-        boards, player_ids, matches, _, times, stamps, timeless, *_ = columns
-        players = self.players.roster.add(player_ids)
-        hashes = self._identify(boards, players, matches)
-        oldest = EARLIEST if any(timeless) else min(times) - limits.SECONDS_AHEAD * SECOND
-        if repeats := self._repeats(rows, players, hashes, since=min(oldest, stamps[0] - RETRY_WINDOW)):
+        players = self.players.roster.add(columns[1])
+        hashes = self._identify(columns[0], players, columns[2])
+        repeats = self._stored(rows, columns, players, hashes)
+        repeats |= {i: repeats.get(first, rows[first].score) for i, first in twins(rows, hashes).items()}
+        if repeats:
             is_new = [i not in repeats for i in range(len(rows))]
             columns, players, hashes = [tuple(compress(it, is_new)) for it in columns], players[is_new], hashes[is_new]
-        return Appended(after, repeats, self._insert(columns, players, hashes) if len(players) else None)
+            rows = list(compress(rows, is_new))
+        return Appended(after, repeats, self._insert(rows, columns, players, hashes) if rows else None, len(rows))
 
-    def _insert(self, columns: list[tuple[Any, ...]], players: Ints, hashes: Ints) -> Batch:
-        boards, _, matches, scores, times, stamps, timeless, attributes, metadata, _ = columns
-        first = self.mark.position + 1
+    def _insert(self, rows: Sequence[Row], columns: list[tuple[Any, ...]], players: Ints, hashes: Ints) -> Batch:
+        boards, _, matches, scores, times, stamps, timeless, attributes, metadata, _, extras = columns
+        first, has_annexes = self.mark.position + 1, any(extras)
         positions, earlier = np.arange(first, first + len(players)), earlier_repeats(players)
         previous = np.where(earlier < 0, self.heads[players], first + earlier)
         stored = positions.tolist(), previous.tolist(), boards, players.tolist(), matches, scores, times, stamps
         with self.players.transaction() as connection:
             insert(connection, "results", [*stored, timeless, attributes, metadata])
+            if has_annexes:
+                annexes.store(Session(connection), self.seed, enumerate(rows, first))
         self.mark = Mark(first + len(players) - 1, stamps[-1])
         try:
             self._remember(positions, players, hashes, stamps)
         except Exception as error:
             raise Lost(f"stored results could not be noted: {error}") from error
-        return Batch(positions, boards, players, ints(scores), ints(times), timeless, attributes)
+        batch = Batch(positions, boards, players, ints(scores), ints(times), timeless, attributes)
+        return batch.without(at for at, row in enumerate(rows, first) if row.is_excluded) if has_annexes else batch
 
-    def append_event(self, event: Event, now: int, seen: int) -> int:
+    def append_event(self, event: Event, now: int, seen: int, also: Also | None = None) -> int:
         self._check_seen(seen)
         mark = Mark(self.mark.position + 1, max(now, self.mark.stamp + 1))
-        self.database.change("INSERT INTO events VALUES (?, ?, ?)", *mark, parse.encode(event).decode())
+        with self.database.atomically() as transaction:
+            transaction.change("INSERT INTO events VALUES (?, ?, ?)", *mark, parse.encode(event).decode())
+            if also:
+                also(transaction, mark.position)
         self.mark, self._last_event = mark, mark.position
         self._news.set()
         return mark.position
+
+    def stored_scores(self, rows: Sequence[Row]) -> dict[int, int]:
+        columns = list(zip(*map(astuple, rows), strict=True))
+        players = self.players.roster.find_many(columns[1])
+        return self._stored(rows, columns, players, self._identify(columns[0], players, columns[2]))
 
     def _identify(self, boards: Sequence[int], players: Ints, matches: Sequence[str]) -> Ints:
         hashes = np.empty_like(players)
@@ -173,25 +185,18 @@ class SqliteLog:
         np.maximum.at(self.heads, players, positions)
         self._receipts.add(positions, hashes, stamps)
 
-    def _repeats(self, rows: Sequence[Row], players: Ints, hashes: Ints, since: int) -> dict[int, int]:
-        blocks, earlier = self._receipts.blocks(hashes, self.heads[players], since), earlier_repeats(hashes)
-        later = (earlier >= 0).nonzero()[0]
-        if not blocks and not len(later):
+    def _stored(
+        self, rows: Sequence[Row], columns: list[tuple[Any, ...]], players: Ints, hashes: Ints
+    ) -> dict[int, int]:
+        times, stamps, timeless = columns[4:7]
+        oldest = EARLIEST if any(timeless) else min(times) - limits.SECONDS_AHEAD * SECOND
+        if not (blocks := self._receipts.blocks(hashes, self.heads[players], min(oldest, stamps[0] - RETRY_WINDOW))):
             return {}
-        suspects = sorted({block[0] for block in blocks}.union(later.tolist(), earlier[later].tolist()))
-        names = [(rows[i].board, int(players[i]), rows[i].match_id) for i in suspects]
-        scores = {}
-        if blocks:
-            wanted = {(start, end) for _, start, end in blocks}, [n[1] for n in names], [n[2] for n in names]
-            stored = self.database.columns(_CANDIDATES, *map(as_json, wanted))
-            scores = {(board, player, match): score for board, player, match, score in zip(*stored, strict=True)}
-        repeats = {}
-        for i, name in zip(suspects, names, strict=True):
-            if name in scores:
-                repeats[i] = scores[name]
-            else:
-                scores[name] = rows[i].score
-        return repeats
+        names = {i: (rows[i].board, int(players[i]), rows[i].match_id) for i, _, _ in blocks}
+        wanted = {(start, end) for _, start, end in blocks}, *list(zip(*names.values(), strict=True))[1:]
+        stored = self.database.columns(_CANDIDATES, *map(as_json, wanted))
+        scores = {(board, player, match): score for board, player, match, score in zip(*stored, strict=True)}
+        return {i: scores[name] for i, name in names.items() if name in scores}
 
     def _identities(self, start: int, stop: int) -> Iterator[tuple[Ints, Ints, Ints, Sequence[int]]]:
         for first in range(start, stop, READ_STEP):
@@ -202,9 +207,12 @@ class SqliteLog:
                 raise DataError(f"the log is damaged: a result after position {first} names an unknown player")
             yield ints(positions), numbers, self._identify(boards, numbers, matches), stamps
 
-    def counted(self, start: int, stop: int, board: int | None = None, during: Span = ALWAYS) -> Batch:
-        positions, boards, players, scores, times, *rest = self.database.columns(_COUNTED, start, stop, board, *during)
+    def results(self, start: int, stop: int, board: int | None = None, during: Span = ALWAYS) -> Batch:
+        positions, boards, players, scores, times, *rest = self.database.columns(_RESULTS, start, stop, board, *during)
         return Batch(ints(positions), boards, ints(players), ints(scores), ints(times), *rest)
+
+    def ids(self, players: Ints | Sequence[str]) -> Sequence[str]:
+        return self.players.roster.ids(np.asarray(players))
 
     def final_blocks(self, address: Address, numbers: list[int]) -> list[bytes | None]:
         return list(map(dict(self.database.rows(_BLOCKS, as_json(numbers), *address)).get, numbers))
@@ -214,6 +222,12 @@ class SqliteLog:
 
     def events(self, after: int, until: int) -> Iterator[tuple[int, Event]]:
         return events_in(self.database, after, min(until, self._last_event))
+
+    def let_go(self, erased: Collection[str]) -> Collection[str]:
+        return self.players.let_go(self.heads)
+
+    def flush(self) -> None:
+        self.database.empty_wal()
 
     def cut(self) -> Cut:
         return Cut(self.players.stored, len(self._receipts.generations))

@@ -2,10 +2,14 @@
 
 import numpy as np
 
+from toprung.log.interface import Sql
 from toprung.log.sqlite.database import Database, as_json, columns_of
 from toprung.log.sqlite.players import Players
+from toprung.roster import NOBODY
 
 _NAMES = columns_of("key, name", "json_each(?) CROSS JOIN profiles ON player = value")
+_LISTING = "SELECT player FROM friends WHERE player >= ? AND player < ? AND instr(friends, ?)"
+_SCAN_STEP = 100_000
 
 
 class SqlitePeople:
@@ -19,7 +23,7 @@ class SqlitePeople:
     def set_friends(self, lists: dict[str, list[str]]) -> None:
         with self._players.transaction() as connection:
             for player_id, friends in lists.items():
-                numbers = self._roster.add([player_id, *friends])
+                self._players.keep(connection, numbers := self._roster.add([player_id, *friends]))
                 values = int(numbers[0]), numbers[1:].astype("<i4").tobytes()
                 connection.execute("REPLACE INTO friends VALUES (?, ?)", values)
 
@@ -30,8 +34,27 @@ class SqlitePeople:
 
     def set_names(self, names: dict[str, str | None]) -> None:
         with self._players.transaction() as connection:
-            for player, name in zip(self._roster.add(list(names)).tolist(), names.values(), strict=True):
+            self._players.keep(connection, numbers := self._roster.add(list(names)))
+            for player, name in zip(numbers.tolist(), names.values(), strict=True):
                 if name is None:
                     connection.execute("DELETE FROM profiles WHERE player = ?", (player,))
                 else:
                     connection.execute("REPLACE INTO profiles VALUES (?, ?)", (player, name))
+
+    def erase(self, transaction: Sql, player_id: str, event: int) -> None:
+        if (player := self._roster.find(player_id)) != NOBODY:
+            transaction.change("DELETE FROM friends WHERE player = ?", player)
+            transaction.change("DELETE FROM profiles WHERE player = ?", player)
+            self._players.leave(transaction, player, event)
+
+    def unlist(self, player_id: str) -> None:
+        """It reads every list. An index for this would cost a random write for each friend that is set."""
+        player = self._roster.find(player_id)
+        for start in range(0, 0 if player == NOBODY else len(self._roster), _SCAN_STEP):
+            if owners := self._database.rows(_LISTING, start, start + _SCAN_STEP, player.to_bytes(4, "little")):
+                with self._database.atomically() as transaction:
+                    query = "SELECT player, friends FROM friends WHERE player = ANY ($1)"
+                    for owner, packed in transaction.rows(query, [owner for (owner,) in owners]):
+                        friends = np.frombuffer(packed, "<i4")
+                        rest = friends[friends != player].tobytes()
+                        transaction.change("UPDATE friends SET friends = ? WHERE player = ?", rest, owner)

@@ -1,4 +1,7 @@
-"""Keeps the `players` table and the roster in step."""
+"""Keeps the `players` table and the roster in step.
+
+An erased player's number is *leaving* until the next checkpoint begins. Then, unless they are back, its id is emptied.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,11 +9,19 @@ from contextlib import contextmanager
 import apsw
 import numpy as np
 
+from toprung.log.interface import Sql
 from toprung.log.sqlite.database import Database, columns_of, insert
+from toprung.native.frames import Damaged
+from toprung.native.jit import Ints
 from toprung.roster import Roster
+from toprung.roster.roster import tombstone
 
 _STEP = 100_000
 _READ = columns_of("id", "(SELECT id FROM players WHERE number >= ? ORDER BY number LIMIT ?)")
+_LEFT = """
+    DELETE FROM leaving WHERE position NOT IN (SELECT position FROM erasures WHERE traces IS NOT NULL)
+    RETURNING player, position
+"""
 
 
 class Players:
@@ -20,11 +31,14 @@ class Players:
         self._database = database
         self.roster = roster
         self.stored = 0
+        self._may_be_leaving = {player for (player,) in database.rows("SELECT player FROM leaving")}
 
     def load(self) -> None:
         """Add the stored players that the roster lacks."""
-        while ids := self._database.columns(_READ, len(self.roster), _STEP)[0]:
-            self.roster.add(ids)
+        while ids := self._database.columns(_READ, first := len(self.roster), _STEP)[0]:
+            self.roster.add(ids if all(ids) else [it or tombstone(number) for number, it in enumerate(ids, first)])
+            if len(self.roster) < first + len(ids):
+                raise Damaged("it names a player who has been erased and has come back since")
         self.stored = len(self.roster)
 
     @contextmanager
@@ -37,3 +51,23 @@ class Players:
                 numbers = np.arange(self.stored, count)
                 insert(connection, "players", [numbers.tolist(), self.roster.ids(numbers)])
         self.stored = count
+
+    def leave(self, transaction: Sql, player: int, event: int) -> None:
+        transaction.change("REPLACE INTO leaving VALUES (?, ?)", player, event)
+        self._may_be_leaving.add(player)
+
+    def keep(self, connection: apsw.Connection, players: Ints) -> None:
+        """These are named again."""
+        for player in self._may_be_leaving and self._may_be_leaving.intersection(players.tolist()):
+            connection.execute("DELETE FROM leaving WHERE player = ?", (player,))
+
+    def let_go(self, heads: Ints) -> list[str]:
+        """Empty the ids of those who have left and not played since, and return them."""
+        if not self._may_be_leaving:
+            return []
+        with self._database.atomically() as transaction:
+            left = dict(transaction.change(_LEFT))
+            gone = [player for player, event in left.items() if heads[player] < event]
+            transaction.change("UPDATE players SET id = '' WHERE number = ANY ($1)", gone)
+        self._may_be_leaving -= left.keys()
+        return self.roster.ids(np.array(gone, np.int64))

@@ -8,7 +8,8 @@ MIGRATIONS = [
     INSERT INTO installation VALUES (random());
 
     -- Results and friends name players by number. It has no index on id: the roster in memory is that index.
-    CREATE TABLE players (number INTEGER PRIMARY KEY, id TEXT NOT NULL) STRICT;
+    CREATE TABLE players (number INTEGER PRIMARY KEY, id TEXT NOT NULL) STRICT;  -- empty once erased
+    CREATE TABLE leaving (player INTEGER PRIMARY KEY, position INTEGER NOT NULL) STRICT;  -- erased, and not yet emptied
 
     CREATE TABLE results (
         position INTEGER PRIMARY KEY,
@@ -27,7 +28,12 @@ MIGRATIONS = [
     CREATE INDEX with_metadata ON results (finished_at, player) WHERE metadata IS NOT NULL;
 
     CREATE TABLE events (position INTEGER PRIMARY KEY, received_at INTEGER NOT NULL, event TEXT NOT NULL) STRICT;
-    CREATE TABLE flags (position INTEGER PRIMARY KEY, flag TEXT NOT NULL) STRICT;  -- results left uncounted
+    CREATE TABLE exclusions (
+        position INTEGER, cause TEXT, since INTEGER, until INTEGER NOT NULL, void_id TEXT,
+        PRIMARY KEY (position, cause, since)
+    ) STRICT, WITHOUT ROWID;
+    CREATE INDEX by_void ON exclusions (void_id) WHERE void_id IS NOT NULL;
+    CREATE TABLE evidence (position INTEGER PRIMARY KEY, stats TEXT, replay_url TEXT, replay BLOB) STRICT;
 
     CREATE TABLE friends (player INTEGER PRIMARY KEY, friends BLOB NOT NULL) STRICT;  -- little-endian int32s
     CREATE TABLE profiles (player INTEGER PRIMARY KEY, name TEXT NOT NULL) STRICT;
@@ -56,6 +62,7 @@ MIGRATIONS = [
         score INTEGER NOT NULL, achieved_at INTEGER NOT NULL, moved INTEGER NOT NULL,
         PRIMARY KEY (board, player, segment)
     ) STRICT, WITHOUT ROWID;
+    CREATE INDEX by_player ON bases (player);
     CREATE TABLE trims (steps INTEGER NOT NULL, position INTEGER NOT NULL) STRICT;
     INSERT INTO trims VALUES (0, 0);
 
@@ -67,5 +74,37 @@ MIGRATIONS = [
     ) STRICT;
     CREATE INDEX by_due ON outbox (webhook, due_at);
     CREATE TABLE leaders (board INTEGER, period TEXT, player TEXT NOT NULL, PRIMARY KEY (board, period)) STRICT;
+
+    CREATE TABLE subjects (subject TEXT PRIMARY KEY, player TEXT NOT NULL) STRICT;
+    CREATE TABLE flags (
+        id TEXT PRIMARY KEY, board INTEGER NOT NULL, subject TEXT NOT NULL, position INTEGER, kind TEXT NOT NULL,
+        state TEXT NOT NULL, is_held INTEGER NOT NULL, is_unsent INTEGER NOT NULL, reason TEXT NOT NULL,
+        match TEXT NOT NULL, score INTEGER NOT NULL, finished_at INTEGER NOT NULL, created_at INTEGER NOT NULL,
+        metadata TEXT, stats TEXT, replay_url TEXT
+    ) STRICT;
+    CREATE INDEX flags_by_state ON flags (state, created_at, id);
+    CREATE INDEX flags_by_subject ON flags (subject);
+    CREATE INDEX flags_by_board ON flags (board, finished_at);
+    CREATE INDEX awaited ON flags (board, finished_at) WHERE state = 'open' AND (is_held = 1 OR kind = 'replay');
+    CREATE INDEX unsent ON flags (board, created_at) WHERE is_unsent = 1;
+    CREATE TABLE bans (
+        subject TEXT, board INTEGER, since INTEGER, until INTEGER NOT NULL, tag INTEGER NOT NULL,
+        is_shadow INTEGER NOT NULL, created_at INTEGER NOT NULL, reason TEXT NOT NULL,
+        PRIMARY KEY (subject, board, since)
+    ) STRICT;
+    CREATE INDEX bans_by_tag ON bans (tag);
+    CREATE INDEX bans_by_age ON bans (since, subject);
+    CREATE TABLE audit (
+        position INTEGER, number INTEGER, at INTEGER NOT NULL, actor TEXT NOT NULL, action TEXT NOT NULL,
+        reason TEXT NOT NULL, board TEXT, subject TEXT, match TEXT, flag_id TEXT, void_id TEXT, results INTEGER,
+        PRIMARY KEY (position, number)
+    ) STRICT;
+    CREATE INDEX audit_by_subject ON audit (subject);
+    CREATE TABLE seats (seat INTEGER PRIMARY KEY, board INTEGER NOT NULL, started_at INTEGER NOT NULL) STRICT;
+    CREATE INDEX seats_by_board ON seats (board, started_at);
+    CREATE TABLE erased (
+        subject TEXT PRIMARY KEY, tag INTEGER NOT NULL, at INTEGER NOT NULL, receipts BLOB NOT NULL
+    ) STRICT;
+    CREATE TABLE erasures (position INTEGER PRIMARY KEY, at INTEGER NOT NULL, player TEXT NOT NULL, traces TEXT) STRICT;
     """,
 ]

@@ -29,9 +29,19 @@ CREATE INDEX by_identity ON results (identity) INCLUDE (position);
 CREATE INDEX with_metadata ON results (finished_at, player) WHERE metadata IS NOT NULL;
 
 CREATE TABLE events (position bigint PRIMARY KEY, received_at bigint NOT NULL, event text NOT NULL);
-CREATE TABLE flags (position bigint PRIMARY KEY, flag text NOT NULL);
+CREATE TABLE exclusions (
+    position bigint, cause text COLLATE "C", since bigint, until bigint NOT NULL, void_id text,
+    PRIMARY KEY (position, cause, since)
+);
+CREATE INDEX by_void ON exclusions (void_id) WHERE void_id IS NOT NULL;
+CREATE TABLE evidence (position bigint PRIMARY KEY, stats text, replay_url text, replay bytea);
 
 CREATE TABLE friends (player text COLLATE "C" PRIMARY KEY, friends text NOT NULL);  -- one a line
+-- Finds the lists that name a player who is erased. It holds hashes, as such an index never drops a key.
+CREATE FUNCTION hashes(lines text) RETURNS integer[] LANGUAGE sql IMMUTABLE AS $$
+    SELECT array(SELECT hashtext(line COLLATE "C") FROM unnest(string_to_array(lines, E'\n')) AS line)
+$$;
+CREATE INDEX by_friend ON friends USING gin (hashes(friends));
 CREATE TABLE profiles (player text COLLATE "C" PRIMARY KEY, name text NOT NULL);
 CREATE TABLE keys (id text PRIMARY KEY, digest bytea NOT NULL, key text NOT NULL);
 CREATE TABLE secrets (name text PRIMARY KEY, secret text NOT NULL);
@@ -57,6 +67,7 @@ CREATE TABLE bases (
     board bigint, player text COLLATE "C", segment text COLLATE "C", score bigint NOT NULL, achieved_at bigint NOT NULL, moved bigint NOT NULL,
     PRIMARY KEY (board, player, segment)
 );
+CREATE INDEX by_player ON bases (player);
 CREATE TABLE trims (steps bigint NOT NULL, position bigint NOT NULL);
 INSERT INTO trims VALUES (0, 0);
 
@@ -68,6 +79,36 @@ CREATE TABLE outbox (
 );
 CREATE INDEX by_due ON outbox (webhook, due_at);
 CREATE TABLE leaders (board bigint, period text, player text NOT NULL, PRIMARY KEY (board, period));
+
+CREATE TABLE subjects (subject text COLLATE "C" PRIMARY KEY, player text NOT NULL);
+CREATE TABLE flags (
+    id text COLLATE "C" PRIMARY KEY, board bigint NOT NULL, subject text COLLATE "C" NOT NULL, position bigint,
+    kind text NOT NULL, state text NOT NULL, is_held integer NOT NULL, is_unsent integer NOT NULL, reason text NOT NULL,
+    match text NOT NULL, score bigint NOT NULL, finished_at bigint NOT NULL, created_at bigint NOT NULL,
+    metadata text, stats text, replay_url text
+);
+CREATE INDEX flags_by_state ON flags (state, created_at, id);
+CREATE INDEX flags_by_subject ON flags (subject);
+CREATE INDEX flags_by_board ON flags (board, finished_at);
+CREATE INDEX awaited ON flags (board, finished_at) WHERE state = 'open' AND (is_held = 1 OR kind = 'replay');
+CREATE INDEX unsent ON flags (board, created_at) WHERE is_unsent = 1;
+CREATE TABLE bans (
+    subject text COLLATE "C", board bigint, since bigint, until bigint NOT NULL, tag bigint NOT NULL,
+    is_shadow integer NOT NULL, created_at bigint NOT NULL, reason text NOT NULL,
+    PRIMARY KEY (subject, board, since)
+);
+CREATE INDEX bans_by_tag ON bans (tag);
+CREATE INDEX bans_by_age ON bans (since, subject);
+CREATE TABLE audit (
+    position bigint, number bigint, at bigint NOT NULL, actor text NOT NULL, action text NOT NULL, reason text NOT NULL,
+    board text, subject text COLLATE "C", match text, flag_id text, void_id text, results bigint,
+    PRIMARY KEY (position, number)
+);
+CREATE INDEX audit_by_subject ON audit (subject);
+CREATE TABLE seats (seat bigint PRIMARY KEY, board bigint NOT NULL, started_at bigint NOT NULL);
+CREATE INDEX seats_by_board ON seats (board, started_at);
+CREATE TABLE erased (subject text COLLATE "C" PRIMARY KEY, tag bigint NOT NULL, at bigint NOT NULL, receipts bytea NOT NULL);
+CREATE TABLE erasures (position bigint PRIMARY KEY, at bigint NOT NULL, player text NOT NULL, traces text);
 
 CREATE TABLE checkpoints (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -99,8 +140,8 @@ CREATE FUNCTION sync_commit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     RETURN NULL;
 END $$;
 DO $$ DECLARE name text; BEGIN
-    FOREACH name IN ARRAY '{head, flags, friends, profiles, keys, secrets, set_aside, leases, finals, holds, trims,
-        webhooks, outbox}'::text[] LOOP
+    FOREACH name IN ARRAY '{head, exclusions, friends, profiles, keys, secrets, set_aside, leases, finals, holds, trims,
+        webhooks, outbox, flags, seats, erasures}'::text[] LOOP
         EXECUTE format('CREATE TRIGGER synced AFTER INSERT OR UPDATE OR DELETE ON %I EXECUTE FUNCTION sync_commit()', name);
     END LOOP;
 END $$;
@@ -121,9 +162,9 @@ CREATE TRIGGER revised BEFORE INSERT OR UPDATE OR DELETE ON profiles EXECUTE FUN
 CREATE FUNCTION holds(at bigint, stamp bigint) RETURNS boolean LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET jit = off AS $$
 BEGIN
-    RETURN at <= (SELECT position FROM toprung.trims)
-        OR EXISTS (SELECT FROM toprung.results WHERE position = at AND received_at = stamp)
-        OR EXISTS (SELECT FROM toprung.events WHERE position = at AND received_at = stamp);
+    RETURN at <= (SELECT position FROM toprung.head)  -- positions have no gaps but where results were deleted
+        AND NOT EXISTS (SELECT FROM toprung.results WHERE position = at AND received_at <> stamp)
+        AND NOT EXISTS (SELECT FROM toprung.events WHERE position = at AND received_at <> stamp);
 END $$;
 
 -- An append is one call, so the lock on head is never held across the network. The writer says what it knows: an

@@ -1,0 +1,26 @@
+"""What few results have, and so is stored beside them, in their transaction: stats, replays, exclusions and flags."""
+
+from collections.abc import Iterable
+
+from toprung.log import exclusions
+from toprung.log.interface import Sql
+from toprung.log.records import Evidence, Row
+from toprung.log.trust import flags
+
+
+def store(transaction: Sql, seed: int, rows: Iterable[tuple[int, Row]]) -> None:
+    annexed = [(position, row, row.annex) for position, row in rows if row.annex]
+    evidence = [(position, *annex.evidence) for position, _, annex in annexed if any(annex.evidence)]
+    transaction.change_each("INSERT INTO toprung.evidence VALUES ($1, $2, $3, $4)", evidence)
+    exclusions.add_on_arrival(transaction, [(at, cause) for at, _, annex in annexed for cause in annex.exclusions])
+    flags.add(transaction, seed, [(at, row, doubt) for at, row, annex in annexed for doubt in annex.doubts])
+
+
+def evidence(sql: Sql, positions: list[int], *, replays: bool) -> dict[int, Evidence]:
+    query = f"SELECT position, stats, replay_url, {'replay' if replays else 'NULL'} FROM toprung.evidence"
+    return {at: Evidence(*rest) for at, *rest in sql.rows(f"{query} WHERE position = ANY ($1)", positions)}
+
+
+def delete(transaction: Sql, positions: list[int]) -> None:
+    for table in "evidence", "exclusions":
+        transaction.change(f"DELETE FROM toprung.{table} WHERE position = ANY ($1)", positions)
