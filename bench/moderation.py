@@ -1,6 +1,7 @@
 """How soon a void, a ban or an erasure shows, for players with 10,000 results scattered through the log."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -28,6 +29,20 @@ def _scatter(server, people, players):
     server.post_batches(batches())
 
 
+def _erase(server, players, score_of, report):
+    shown, done = [], []
+    with ThreadPoolExecutor(1) as pool:
+        for player in players:
+            began, reply = time.perf_counter(), pool.submit(server.client.delete, f"/players/{player}")
+            while score_of(player) is not None:
+                time.sleep(0.003)
+            shown.append(time.perf_counter() - began)
+            reply.result().raise_for_status()
+            done.append(time.perf_counter() - began)
+    for work, waits in ("an erasure, until it shows in ranks", shown), ("an erasure, until it is answered", done):
+        report.add(OURS, work, 1000 * np.median(waits), "ms", spread(waits))
+
+
 def measure(server, people, report):
     def score_of(player):
         return server.client.get(f"{BOARD}/players/{player}").json()["score"]
@@ -48,7 +63,7 @@ def measure(server, people, report):
     timed("a void", lambda it: ("POST", f"{BOARD}/voids", {"player_id": it, "match_id": RESULTS - 1}), RESULTS - 1)
     timed("a ban", lambda it: ("PUT", f"/bans/{it}", {}), None)
     timed("lifting it", lambda it: ("DELETE", f"/bans/{it}", {}), RESULTS - 1)
-    timed("an erasure, to its end", lambda it: ("DELETE", f"/players/{it}", {}), None)
+    _erase(server, players, score_of, report)
     began, crowd = time.perf_counter(), people.anyone(10_000)
     for path in "/bans", "/unbans":
         server.client.post(path, json={"player_ids": crowd}).raise_for_status()

@@ -22,7 +22,7 @@ DAY = timedelta(days=1)
 
 
 def closes_anything(t):
-    return Closer(t._catalog, t._editor, t.clock).work() or bool(t._catalog.issuing)
+    return Closer(t._catalog, t._editor, t._parts.verifier, t.clock).work() or bool(t._catalog.issuing)
 
 
 @pytest.mark.parametrize(

@@ -151,7 +151,7 @@ def test_closing_waits_for_what_was_published_even_while_nobody_consumes(store, 
         producer.produce(topic.topic, json.dumps(result(f"p{i}", i)), timestamp=int(NOW.timestamp() * 1000))
     producer.commit_transaction(30)
     store.now += timedelta(days=1)
-    assert not Closer(t._catalog, t._editor, t.clock).work()
+    assert not Closer(t._catalog, t._editor, t._parts.verifier, t.clock).work()
     t = store.reopen(kafka=topic)
     until(lambda: t.periods("b").get("2027-01-04").state == "closed", seconds=20)
     assert t.periods("b").get("2027-01-04").total == 3001

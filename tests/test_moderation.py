@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from support import NOW, TOPRUNG, pairs, play, token, unique
@@ -156,3 +156,15 @@ def test_a_moderators_day_from_the_command_line(server):
     assert (audit[-1]["by"].split()[0], audit[-1]["reason"], audit[-1]["player_id"]) == ("test", "too high", "c")
     run("players", "erase", cheat, "--yes")
     assert cheat not in run("bans", "list") + run("audit")
+
+
+@pytest.mark.setups("embedded")
+def test_a_recount_tells_apart_the_two_starts_of_a_day(t):
+    """In St John's in 2006, the clocks went back from 00:01 to 23:01."""
+    t.put_board("b", operator="sum", timezone="America/St_Johns", grace_seconds=None)
+    midnight = datetime(2006, 10, 29, 2, 30, tzinfo=UTC)
+    t.submit_many(
+        Result("a", i, 10**i, "b", midnight + timedelta(minutes=at)) for i, at in enumerate([-9, 0, 9, 70, 600])
+    )
+    t.voids.create("b", player_id="a", match_id=4)
+    assert [t.ranking("b", period=day).standing("a").score for day in ("2006-10-28", "2006-10-29")] == [101, 1010]

@@ -146,7 +146,7 @@ def fold(plan: bytes, players: Ints, scores: Ints, times: Ints, look_up: Callabl
 
 def fold_apart(
     rule: Rule,
-    feeds: Sequence[tuple[K, ...]],
+    feeds: Sequence[frozenset[K]],
     player_ids: Sequence[str],
     scores: Ints,
     times: Ints,

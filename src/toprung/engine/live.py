@@ -151,6 +151,10 @@ class LiveBoard:
         keys = calendar.keys_at(board, second) if second is not None else ["all"] * ("all" in board.periods)
         return [(key, segment) for segment in (None, *self.segments_of(attributes)) for key in keys]
 
+    def open_rankings(self) -> list[Name]:
+        keys = list(filter(self.is_fed, ["all", *self.ledger.periods]))
+        return [(key, segment) for segment in (None, *self.used()) for key in keys]
+
     def fed_by(self, second: int | None, attributes: str | None) -> list[Name]:
         return [name for name in self.rankings_of(second, attributes) if self.is_fed(name[0])]
 

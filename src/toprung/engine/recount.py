@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterator, Sequence
+from functools import cache
 from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,7 +16,7 @@ from toprung.log.bases import Base
 from toprung.log.interface import Log
 from toprung.log.records import Played, PlayerErased, Recounted, ints
 from toprung.log.trust import bans, erasures, subjects
-from toprung.model import calendar
+from toprung.model import calendar, periods
 from toprung.model.times import SECOND
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 Keys = dict[tuple[Name, str], tuple[int, int]]  # a major and minor, by ranking and player
 
 _NO_KEY = 0, ABSENT
+_MOST_TRIED = 2000  # standings; past this, it is quicker to read where banned players are
 _FRINGE = 3 * 3600  # seconds; this close to a period's edge, a change of the clocks can put a time outside it
 
 
@@ -61,32 +63,35 @@ def keys_of(log: Log, live: LiveBoard, past: Past, position: int, banned: Contai
     return keys | based | fold_apart(rule, list(compress(feeds, counts)), *columns, based)
 
 
-def _feeds(live: LiveBoard, rows: list[Played]) -> list[tuple[Name, ...]]:
+def _feeds(live: LiveBoard, rows: list[Played]) -> list[frozenset[Name]]:
     """Times between the same two edges of open periods feed the same rankings, so one stands in for them all."""
+    zone, seconds = live.board.timezone, ints([row.finished_at for row in rows]) // SECOND
     spans = [calendar.span_of(live.board, key) for key in list(live.ledger.periods)]
-    edges = np.unique([-(2**40), *(edge // SECOND for span in spans for edge in span), 2**40])
-    seconds = ints([row.finished_at for row in rows]) // SECOND
-    after = edges.searchsorted(seconds, "right")
-    is_inside = (seconds - edges[after - 1] > _FRINGE) & (edges[after] - seconds > _FRINGE)
-    _, firsts, inverse = np.unique(np.where(is_inside, 2**50 + after, seconds), return_index=True, return_inverse=True)
+    edges = sorted({edge // SECOND for span in spans for edge in span})
+    groups = ints(edges).searchsorted(seconds, "right") + 2**50
+    for edge in (edge for edge in edges if periods.clocks_change(edge - _FRINGE, edge + _FRINGE, zone)):
+        groups = np.where(abs(seconds - edge) <= _FRINGE, seconds, groups)
+    _, firsts, inverse = np.unique(groups, return_index=True, return_inverse=True)
     stand_ins = seconds[firsts][inverse].tolist()
     kinds = [(None if row.timeless else second, row.attributes) for row, second in zip(rows, stand_ins, strict=True)]
-    feeds = {kind: tuple(live.fed_by(*kind)) for kind in set(kinds)}
+    feeds = {kind: frozenset(live.fed_by(*kind)) for kind in set(kinds)}
     return list(map(feeds.__getitem__, kinds))
 
 
 def after_event(projection: "Projection[Any]", position: int, event: Recounted) -> Revisions:
     log, revisions = projection.log, dict[tuple[int, Name, str], tuple[int, int]]()
     ids = subjects.ids(log.sql, {digest for own in event.subjects.values() for digest in own})
-    if not (players := _ours(log, list(ids.values()))):
-        return revisions
-    by_board, sanctions = pasts(log, players), bans.of(log.sql, log.seed, players, position)
+    players = _ours(log, list(ids.values()))
+    sanctions, by_board = bans.of(log.sql, log.seed, players, position), cache(lambda: pasts(log, players))
     for live, stop in _counted(projection, event.subjects, position):
-        wanted, past = set(map(ids.get, event.subjects[live.board.id])), by_board[live.number]
+        wanted = set(players).intersection(map(ids.get, event.subjects[live.board.id]))
+        banned = {player for player in wanted if bans.on_board(sanctions.get(player, ()), live.number)}
+        if banned == wanted and len(wanted) * len(live.open_rankings()) <= _MOST_TRIED:
+            revisions |= _nowhere(live, wanted)
+            continue
+        past = by_board()[live.number]
         rows = [row for row in past.rows if row.position < stop and row.player in wanted]
-        past = Past(rows, [base for base in past.bases if base.player in wanted])
-        banned = {player for player, own in sanctions.items() if bans.on_board(own, live.number)}
-        keys = keys_of(log, live, past, position, banned)
+        keys = keys_of(log, live, Past(rows, [it for it in past.bases if it.player in wanted]), position, banned)
         revisions |= {(live.shelf, name, player): key for (name, player), key in keys.items()}
     return revisions
 
@@ -94,13 +99,12 @@ def after_event(projection: "Projection[Any]", position: int, event: Recounted) 
 def after_erasure(projection: "Projection[Any]", position: int, event: PlayerErased) -> Revisions:
     """The history is gone, so every open ranking of their boards is tried."""
     projection.erased.update(players := _ours(projection.log, erasures.player_at(projection.log.sql, position)))
-    return {
-        (live.shelf, (key, segment), player): _NO_KEY
-        for player in players
-        for live, _ in _counted(projection, event.boards, position)
-        for segment in (None, *live.used())
-        for key in filter(live.is_fed, ["all", *live.ledger.periods])
-    }
+    boards = _counted(projection, event.boards, position)
+    return {where: key for live, _ in boards for where, key in _nowhere(live, players).items()}
+
+
+def _nowhere(live: LiveBoard, player_ids: Collection[str]) -> Revisions:
+    return {(live.shelf, name, player_id): _NO_KEY for name in live.open_rankings() for player_id in player_ids}
 
 
 def _ours(log: Log, player_ids: list[str]) -> list[str]:

@@ -100,8 +100,11 @@ class History(Protocol):
     def with_metadata(self, board: int, times: dict[str, int]) -> list[tuple[str, Stored]]:
         """These players' results that have metadata and finished at the time given for each."""
 
-    def of_players(self, player_ids: Sequence[str]) -> list[Played]:
-        """All their results, on all boards, in the log's order."""
+    def of_players(self, player_ids: Sequence[str], match: str = "") -> list[Played]:
+        """All their results, or those of a match, on all boards and in the log's order."""
+
+    def boards(self, player_ids: Sequence[str]) -> list[tuple[int, str]]:
+        """Where each has results."""
 
     def at(self, positions: list[int]) -> list[Played]:
         """Those that are still there."""

@@ -65,3 +65,8 @@ def _beginnings(day: date, timezone: str) -> list[int]:
         return keys_at(moment // SECOND, timezone)["daily"] >= day.isoformat()
 
     return [it for it in midnights if has_begun(it) and not has_begun(it - SECOND)] or midnights[:1]
+
+
+def clocks_change(one_second: int, another: int, timezone: str) -> bool:
+    one, other = (from_micros(it * SECOND).astimezone(ZoneInfo(timezone)).utcoffset() for it in (one_second, another))
+    return one != other

@@ -146,7 +146,7 @@ class Retention:
         rule, players = live.rule, [row.player for row in rows]
         earlier = [it for it in bases.of_players(self._sql, list(set(players))) if it.board == live.number]
         known = {(it.segment, it.player): rule.key(*it[3:]) for it in earlier}
-        feeds = [("", *live.segments_of(row.attributes)) for row in rows]
+        feeds = [frozenset(["", *live.segments_of(row.attributes)]) for row in rows]
         scores, times = ints([row.score for row in rows]), ints([row.finished_at for row in rows])
         return [
             Base(live.number, player, segment, rule.score(major), rule.time(minor), minor & 1)

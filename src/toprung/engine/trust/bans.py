@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from toprung.engine import cursors, recount
+from toprung.engine import cursors
 from toprung.engine.trust.clerk import LIBRARY, PLAYERS_A_STEP, Clerk, Decision, Digest, Number, deed
+from toprung.log import bases
 from toprung.log.interface import FOR_GOOD, Sql
 from toprung.log.trust import bans, subjects
 from toprung.log.trust.audit import Deed
-from toprung.log.trust.bans import EVERYWHERE, StoredBan
+from toprung.log.trust.bans import ERASING, EVERYWHERE, StoredBan
 from toprung.model import limits
 from toprung.model.scores import HIGHEST
 from toprung.model.text import checked_player, checked_players
@@ -54,42 +55,45 @@ class BanList:
         shown = [
             Ban(who, live.board.id if live else None, bool(ban.is_shadow), ban.reason, from_micros(ban.created_at))
             for ban, who in found
-            if (live := self._catalog.by_number.get(ban.board)) or ban.board == EVERYWHERE
+            if (live := self._catalog.by_number.get(ban.board)) or ban.board in (EVERYWHERE, ERASING)
         ]
         return Bans(shown, next_cursor)
 
     def _change(self, players: Players, leaderboard: str | None, done: Deed) -> Changed:
         given = [players] if isinstance(players, str | int) else players
         ids, changed = [*dict.fromkeys(checked_players("player_ids", given, limits.BATCH))], set[str]()
+
+        def deciding(some: Sequence[str]) -> Decision | None:
+            board = EVERYWHERE if leaderboard is None else self._catalog.live(leaderboard).number
+            return decide(self._clerk, some, board, done._replace(board=leaderboard), changed.update)
+
         for start in range(0, len(ids), PLAYERS_A_STEP):
-            some = ids[start : start + PLAYERS_A_STEP]
-            self._clerk.record(
-                partial(self._deciding, some, leaderboard, done._replace(board=leaderboard), changed.add)
-            )
+            self._clerk.record(partial(deciding, ids[start : start + PLAYERS_A_STEP]))
         return Changed(len(changed))
 
-    def _deciding(
-        self, ids: Sequence[str], leaderboard: str | None, done: Deed, note: Callable[[str], None]
-    ) -> Decision | None:
-        log, board = self._log, EVERYWHERE if leaderboard is None else self._catalog.live(leaderboard).number
-        lifts, is_shadow, held = done.action == "unban", done.action == "shadow_ban", bans.of(log.sql, log.seed, ids)
-        old = {it: [ban for ban in held.get(it, ()) if ban.board == board or (lifts and not board)] for it in ids}
-        if not (ids := [it for it in ids if [ban.is_shadow for ban in old[it]] != ([] if lifts else [is_shadow])]):
-            return None
-        digests, tags, on_boards = [*map(self._clerk.digest, ids)], subjects.tags(log.seed, ids), defaultdict(set)
-        for number, past in recount.pasts(log, ids).items():
-            if board in (EVERYWHERE, number) and (live := self._catalog.by_number.get(number)):
-                on_boards[live.board.id] = {row.player for row in past.rows} | {base.player for base in past.bases}
 
-        def write(transaction: Sql, event: int) -> None:
-            bans.lift(transaction, [ban for it in ids for ban in old[it]], event)
-            rest = int(is_shadow), self._clerk.clock(), done.reason
-            new = [StoredBan(it, board, event, FOR_GOOD, tag, *rest) for it, tag in zip(digests, tags, strict=True)]
-            bans.add(transaction, [] if lifts else new)
-            for it in ids:
-                note(it)
+def decide(
+    clerk: Clerk, ids: Sequence[str], board: int, done: Deed, note: Callable[[list[str]], None]
+) -> Decision | None:
+    """A ban or its lifting. `note` is told of the players for whom that is a change."""
+    log, lifts, is_shadow = clerk.log, done.action == "unban", done.action == "shadow_ban"
+    held = bans.of(log.sql, log.seed, ids)
+    old = {it: [ban for ban in held.get(it, ()) if ban.board == board or (lifts and board == EVERYWHERE)] for it in ids}
+    if not (ids := [it for it in ids if [ban.is_shadow for ban in old[it]] != ([] if lifts else [is_shadow])]):
+        return None
+    note(ids)
+    digests, tags, on_boards = list(map(clerk.digest, ids)), subjects.tags(log.seed, ids), defaultdict(set)
+    for number, player in [*log.history.boards(ids), *(base[:2] for base in bases.of_players(log.sql, ids))]:
+        if board in (EVERYWHERE, ERASING, number) and (live := clerk.catalog.by_number.get(number)):
+            on_boards[live.board.id].add(player)
 
-        deeds = [done._replace(subject=digest) for digest in digests]
-        event, also = self._clerk.recounting(on_boards, deeds, write, named=() if lifts else ids)
-        event.banned, event.shadowed = [] if lifts else tags, tags if is_shadow else []
-        return event, also
+    def write(transaction: Sql, event: int) -> None:
+        bans.lift(transaction, [ban for it in ids for ban in old[it]], event)
+        rest = int(is_shadow), clerk.clock(), done.reason
+        new = [StoredBan(it, board, event, FOR_GOOD, tag, *rest) for it, tag in zip(digests, tags, strict=True)]
+        bans.add(transaction, [] if lifts else new)
+
+    deeds = [] if board == ERASING else [done._replace(subject=digest) for digest in digests]
+    event, also = clerk.recounting(on_boards, deeds, write, named=() if lifts else ids)
+    event.banned, event.shadowed = [] if lifts else tags, tags if is_shadow else []
+    return event, also

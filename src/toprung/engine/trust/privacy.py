@@ -8,8 +8,7 @@ from toprung.engine.details import Details
 from toprung.engine.finals.archive import as_it_was
 from toprung.engine.finals.order import FinalOrder
 from toprung.engine.standings import standing_in
-from toprung.engine.trust import flags
-from toprung.engine.trust.bans import BanList
+from toprung.engine.trust import bans, flags
 from toprung.engine.trust.clerk import LIBRARY, Clerk, Decision, Number, deed
 from toprung.engine.trust.scrubber import Scrubber
 from toprung.engine.trust.traces import Trace, finals_with
@@ -20,6 +19,7 @@ from toprung.log.records import PlayerErased
 from toprung.log.trust import audit, erasures, subjects
 from toprung.log.trust import flags as stored_flags
 from toprung.log.trust.audit import Deed
+from toprung.log.trust.bans import ERASING
 from toprung.log.trust.erasures import Pending
 from toprung.model import parse
 from toprung.model.answers import Standings
@@ -68,7 +68,7 @@ class Privacy:
                 data.placings += self._placings(Trace.of(number, past), player)
         own = stored_flags.page(self._sql, {"subject": self._clerk.digest(player)}, (HIGHEST, ""), _ALL)
         data.flags = [flags.shown(it, self._board(it.board)) for it in own]
-        data.bans = BanList(self._clerk).list(player_id=player).bans
+        data.bans = bans.BanList(self._clerk).list(player_id=player).bans
         data.audit = self._clerk.audit(player, None, None, _ALL).entries
         data.set_aside = list(map(records.shown, records.naming(self._sql, player)))
 
@@ -83,6 +83,9 @@ class Privacy:
         """Remove a player for good. In final standings they keep their place, with no id."""
         player = checked_player(player_id)
         done = deed(by, "erase", reason)
+        # A ban shows at once. Deleting rows takes longer, and may have to wait for a period's closing.
+        ban = deed(by, "ban", "they are being erased")
+        self._clerk.record(partial(bans.decide, self._clerk, [player], ERASING, ban, lambda ids: None))
         while True:
             try:
                 self._clerk.record(partial(self._erasing, player, done))

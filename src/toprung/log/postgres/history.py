@@ -1,6 +1,7 @@
 """Reads of stored results by player."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from toprung.log import annexes
 from toprung.log.interface import Sql
@@ -25,7 +26,11 @@ _AT_TIMES = f"""
     JOIN toprung.results USING (player, finished_at) WHERE metadata IS NOT NULL AND board = $3
 """
 _SELECT = f"SELECT {', '.join(_PLAYED)} FROM toprung.results"
-_OF_PLAYER = columns_of(_PLAYED, f"{_SELECT} WHERE identity BETWEEN $1 AND $2 AND player = $3")
+_THEIRS = r"""
+    unnest($1::bigint[], $2::bigint[], string_to_array($3, E'\n')) AS wanted (low, high, id),
+    LATERAL (SELECT * FROM toprung.results WHERE identity BETWEEN low AND high AND player = id OFFSET 0) AS theirs
+"""
+_OF_PLAYERS = columns_of(_PLAYED, f"SELECT {', '.join(_PLAYED)} FROM {_THEIRS} WHERE $4 IN ('', match)")
 _AT = columns_of(_PLAYED, f"{_SELECT} WHERE position = ANY ($1)")
 _OLDEST = columns_of(_PLAYED, f"{_SELECT} WHERE position > $1 ORDER BY position LIMIT $2")
 
@@ -43,9 +48,15 @@ class PostgresHistory:
         rows = self._database.rows(_AT_TIMES, list(times), list(times.values()), board)
         return [(player_id, Stored(*row)) for player_id, *row in rows]
 
-    def of_players(self, player_ids: Sequence[str]) -> list[Played]:
-        spans = [(*identities.span(self._database.seed, None, it), it) for it in player_ids]
-        return sorted((row for span in spans for row in self._played(_OF_PLAYER, *span)), key=lambda row: row.position)
+    def of_players(self, player_ids: Sequence[str], match: str = "") -> list[Played]:
+        return sorted(self._played(_OF_PLAYERS, *self._spans(player_ids), match), key=attrgetter("position"))
+
+    def boards(self, player_ids: Sequence[str]) -> list[tuple[int, str]]:
+        return list(self._database.rows(f"SELECT DISTINCT board, player FROM {_THEIRS}", *self._spans(player_ids)))
+
+    def _spans(self, player_ids: Sequence[str]) -> tuple[list[int], list[int], str]:
+        spans = [identities.span(self._database.seed, None, player_id) for player_id in player_ids]
+        return [low for low, _ in spans], [high for _, high in spans], "\n".join(player_ids)
 
     def at(self, positions: list[int]) -> list[Played]:
         return self._played(_AT, positions)

@@ -1,6 +1,7 @@
 """Reads of stored results by player."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from toprung.log import annexes
 from toprung.log.interface import Sql
@@ -21,14 +22,21 @@ _PAGE = f"""
         WHERE hits <= ?4 AND steps < ?5
     )
 """ + columns_of(f"steps, {_FIELDS}", f"chain CROSS JOIN results ON position = link WHERE {_IS_HIT} OR steps = ?5")
-_CHAINS = f"""
-    WITH RECURSIVE chain (next, {_PLAYED}) AS (
-        SELECT previous, {_PLAYED} FROM json_each(?) CROSS JOIN results ON position = value
-        UNION ALL
-        SELECT previous, {", ".join(f"r.{name}" for name in Played.__struct_fields__)}
-        FROM chain JOIN results AS r ON r.position = next
-    )
-""" + columns_of(_PLAYED, "chain")
+
+
+def _chains(fields: str) -> str:
+    """The table `chain`, of the rows that lead back from some positions."""
+    return f"""
+        WITH RECURSIVE chain (next, {fields}) AS (
+            SELECT previous, {fields} FROM json_each(?) CROSS JOIN results ON position = value
+            UNION ALL
+            SELECT previous, r.{fields.replace(", ", ", r.")} FROM chain JOIN results AS r ON r.position = next
+        )
+    """
+
+
+_OF_PLAYERS = _chains(_PLAYED) + columns_of(_PLAYED, "chain WHERE ? IN ('', match)")
+_BOARDS = _chains("board, player") + columns_of("board, player", "(SELECT DISTINCT board, player FROM chain)")
 _AT_TIMES = columns_of(
     f"key, {_FIELDS}",
     """json_each(?) CROSS JOIN results ON finished_at = value->>1 AND player = value->>0
@@ -61,11 +69,17 @@ class SqliteHistory:
         indexes, *columns = self._database.columns(_AT_TIMES, wanted, board)
         return [(player_ids[i], row) for i, row in zip(indexes, map(Stored, *columns), strict=True)]
 
-    def of_players(self, player_ids: Sequence[str]) -> list[Played]:
+    def of_players(self, player_ids: Sequence[str], match: str = "") -> list[Played]:
         """With their stubs, which are on no board."""
+        return sorted(self._played(_OF_PLAYERS, self._heads_of(player_ids), match), key=attrgetter("position"))
+
+    def boards(self, player_ids: Sequence[str]) -> list[tuple[int, str]]:
+        boards, players = self._database.columns(_BOARDS, self._heads_of(player_ids))
+        return list(zip(boards, self._roster.ids(ints(players)), strict=True))
+
+    def _heads_of(self, player_ids: Sequence[str]) -> list[int]:
         players = self._roster.find_many(player_ids)
-        found = self._played(_CHAINS, self._heads[players[players != NOBODY]].tolist())
-        return sorted(found, key=lambda row: row.position)
+        return list(self._heads[players[players != NOBODY]].tolist())
 
     def at(self, positions: list[int]) -> list[Played]:
         return self._played(_AT, positions)

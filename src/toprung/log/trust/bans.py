@@ -6,7 +6,7 @@ from typing import NamedTuple
 from toprung.log.interface import FOR_GOOD, Sql
 from toprung.log.trust import subjects
 
-EVERYWHERE = 0  # as a board
+EVERYWHERE, ERASING = 0, -1  # as a board; the second is everywhere too, for as long as an erasure takes
 
 
 class StoredBan(NamedTuple):
@@ -45,7 +45,7 @@ def of(sql: Sql, seed: int, player_ids: Sequence[str], as_of: int = FOR_GOOD - 1
 
 
 def on_board(bans: Sequence[StoredBan], board: int) -> list[StoredBan]:
-    return [ban for ban in bans if ban.board in (EVERYWHERE, board)]
+    return [ban for ban in bans if ban.board in (EVERYWHERE, ERASING, board)]
 
 
 def page(sql: Sql, before: tuple[int, str], n: int) -> list[tuple[StoredBan, str | None]]:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from toprung.log.interface import Sql
+from toprung.log.interface import FOR_GOOD, Sql
 from toprung.log.trust import subjects
+from toprung.log.trust.bans import ERASING
 
 _RECEIPTS = 100_000  # of a player's latest results
 
@@ -58,6 +59,8 @@ def begin(transaction: Sql, seed: int, erasure: Pending, receipts: Sequence[int]
     transaction.change("DELETE FROM toprung.flags WHERE subject = $1", subject)
     transaction.change("DELETE FROM toprung.subjects WHERE subject = $1", subject)
     transaction.change("UPDATE toprung.bans SET reason = '' WHERE subject = $1", subject)
+    lifted = f"until = $2 WHERE subject = $1 AND board = {ERASING} AND until = {FOR_GOOD}"
+    transaction.change(f"UPDATE toprung.bans SET {lifted}", subject, erasure.position)
     unnamed = "subject = NULL, match = NULL, flag_id = NULL, reason = ''"
     transaction.change(f"UPDATE toprung.audit SET {unnamed} WHERE subject = $1", subject)
 
