@@ -162,7 +162,7 @@ def test_jumps_newcomers_and_rates_are_flagged_and_usual_play_is_not(t, order):
     for player in string.ascii_lowercase:
         usual_play(t, "b", player, 100, better(1))
     assert flags(t) == []
-    usual_play(t, "b", "a", 12, better(2.5), NOW - timedelta(hours=1))
+    t.submit_many(Result("a", unique(), better(3), "b", NOW - timedelta(minutes=60 - i)) for i in range(12))
     play(t, "b", ("new", better(100)))
     t.submit_many(Result("bot", i, better(1), "b", NOW - timedelta(seconds=1 + i)) for i in range(40))
     t.submit_many([Result("retrying", "m", better(1), "b", NOW)] * 40)
