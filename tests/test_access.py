@@ -20,16 +20,19 @@ from toprung.http.throttle import RateLimits, Throttle
 
 ROLES = ["anyone", "player", "read", "write", "admin"]
 WEAKEST = {
-    "anyone": "GET /leaderboards/{board}/top, GET /healthz, GET /readyz, GET /openapi.json, GET /docs",
+    "anyone": "GET /leaderboards/{board}/top, GET /healthz, GET /readyz, GET /openapi.json, GET /docs,"
+    "GET /overview, GET /leaderboards/{board}/overview, GET /leaderboards/{board}/stream",
     "player": """GET /leaderboards/{board}/players/{player}, POST /leaderboards/{board}/ranks, GET /friends/{player},
         GET /leaderboards/{board}/at, GET /leaderboards/{board}/distribution, GET /players/{player},
         GET /leaderboards/{board}/history/{player}, GET /standings/{player}, GET /leaderboards/{board}/me,
         POST /leaderboards/{board}/among, GET /leaderboards/{board}/periods,
         GET /leaderboards/{board}/placings/{player}""",
     "read": """GET /leaderboards, GET /leaderboards/{board}, GET /status, GET /leaderboards/{board}/periods/{period},
-        GET /leaderboards/{board}/periods/{period}/winners, GET /leaderboards/{board}/periods/{period}/withdrawn""",
+        GET /leaderboards/{board}/periods/{period}/winners, GET /leaderboards/{board}/periods/{period}/withdrawn,
+        GET /vitals, GET /leaderboards/{board}/export, GET /leaderboards/{board}/results""",
     "write": """POST /scores, POST /scores/batch, PUT /friends/{player}, PUT /players/{player},
-        POST /leaderboards/{board}/matches, POST /flags/{flag_id}/verdict""",
+        POST /leaderboards/{board}/matches, POST /flags/{flag_id}/verdict, POST /friends, POST /players,
+        PUT /leaderboards/{board}/imports/{import_id}, DELETE /leaderboards/{board}/imports/{import_id}""",
     "admin": """PUT /leaderboards/{board}, DELETE /leaderboards/{board}, POST /keys, GET /keys, DELETE /keys/{key_id},
         POST /tokens, POST /index/rebuild, POST /index/verify, GET /set-aside, POST /set-aside/retry,
         DELETE /set-aside, DELETE /holds/{hold}, POST /leaderboards/{board}/periods/{period}/close,
@@ -54,7 +57,9 @@ def test_every_route_against_every_role(server):
     for (method, template), needed in weakest.items():
         path = template.format_map(defaultdict(lambda: "none", board=server.board(), player="me", period="2026-01"))
         for role, key in zip(ROLES, keys, strict=True):
-            code = server.request(method, path, None if method == "GET" else {}, key).status_code
+            headers = {"authorization": f"Bearer {key}"} if key else {}
+            with server.client.stream(method, path, json=None if method == "GET" else {}, headers=headers) as reply:
+                code = reply.status_code
             if ROLES.index(role) < ROLES.index(needed) or (template.endswith("/me") and role != "player"):
                 assert code == (403 if key else 401), (method, path, role)
             else:
@@ -71,6 +76,20 @@ def test_anyone_sees_the_top_100_of_a_public_board_and_no_more(server):
     server.call("PUT", f"/leaderboards/{board}", {"public": False})
     assert [status(server, path, key) for key in (None, token("a"), None)] == [401, 200, 401]
     assert status(server, path, None, period="secret-season") == 401
+
+
+@pytest.mark.setups("embedded")
+def test_a_visitor_is_told_of_public_boards_and_begun_seasons_only(server):
+    seasons = [{"name": "secret", "start": "2999-01-01T00:00:00Z", "end": "2999-02-01T00:00:00Z"}]
+    public, private = server.board(("a", 1), seasons=seasons, periods=["all"]), server.board(public=False)
+    seen = [server.call("GET", "/overview", key=key)["leaderboards"] for key in (None, token("a"))]
+    assert [(public in ids, private in ids) for ids in seen] == [(True, False), (True, True)]
+    assert server.call("GET", "/overview", key=server.key("read", leaderboards=[private]))["leaderboards"] == [private]
+    assert server.call("GET", f"/leaderboards/{public}/overview", key=None)["kinds"] == ["all"]
+    assert [status(server, f"/leaderboards/{private}/{it}", None) for it in ("overview", "stream")] == [401, 401]
+    for query in {"n": 101}, {"player": "a"}, {"friends_of": "a"}:
+        assert status(server, f"/leaderboards/{public}/stream", None, **query) == 401
+    assert status(server, f"/leaderboards/{public}/stream", token("b"), friends_of="a") == 403
 
 
 def test_a_player_sees_only_their_own_friends_history_and_metadata(server):

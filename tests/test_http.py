@@ -214,4 +214,4 @@ def test_the_api_describes_itself_without_other_hosts(server):
     assert all(path in page for path in document["paths"])
     assert set(re.findall(r'href="#(\w+)"', page)) <= set(re.findall(r'id="(\w+)"', page))
     assert "//" not in page
-    assert server.status("/docs.css") == 200
+    assert server.status("/static/common/docs.css") == 200

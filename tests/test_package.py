@@ -32,4 +32,4 @@ def test_the_wheel_runs_outside_the_checkout_without_a_compiler(tmp_path):
     subprocess.run([*pip, *install], check=True)
     with Server(tmp_path, command=[tmp_path / "venv/bin/toprung"], PATH="", XDG_CACHE_HOME=str(tmp_path)) as server:
         assert server.call("GET", f"/leaderboards/{server.board(('ada', 1))}/players/ada")["rank"] == 1
-        assert server.status("/docs.css") == 200
+        assert server.status("/static/common/docs.css") == 200

@@ -25,7 +25,7 @@ class Kafka:
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", self.topic):
             raise Invalid(f"a topic's name has letters, digits, '.', '_' and '-' only, not {shown(self.topic)}")
-        _check_installed("kafka", "confluent_kafka")
+        check_installed("kafka", "confluent_kafka")
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,11 @@ class Services:
         if self.shards is not None:
             limits.within("shards", self.shards, 1, limits.SHARDS)
         if self.database is not None:
-            _check_installed("postgres", "psycopg", "greenlet")
+            check_installed("postgres", "psycopg", "greenlet")
         if self.redis is not None:
-            _check_installed("redis", "redis", "hiredis")
+            check_installed("redis", "redis", "hiredis")
 
 
-def _check_installed(extra: str, *modules: str) -> None:
+def check_installed(extra: str, *modules: str) -> None:
     if not all(map(find_spec, modules)):
         raise Invalid(f"this needs Toprung's {extra} extra: pip install 'toprung[{extra}]'")

@@ -2,13 +2,15 @@
 
 import sys
 
-from toprung.cli import admin, moderation, operations, periods, reads, serve, webhooks  # noqa: F401
+from toprung.cli import admin, demo, files, moderation, operations, periods, reads, serve, webhooks  # noqa: F401
 from toprung.cli.options import app
-from toprung.model.errors import ToprungError
+from toprung.model.errors import ToprungError, Unauthorized
 
 
 def main() -> None:
     try:
         app(prog_name="toprung")
+    except Unauthorized as error:
+        sys.exit(f"error: {error}. Set TOPRUNG_KEY.")
     except ToprungError as error:
         sys.exit(f"error: {error}")

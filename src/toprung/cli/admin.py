@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal
 import msgspec
 import typer
 
-from toprung.cli.api import connect, path
+from toprung.cli.api import connect
 from toprung.cli.options import DEFAULT_DATA, BoardId, Data, Json, PlayerId, Url, Yes, app, option, words
 from toprung.cli.output import print_json, print_list, print_table
 from toprung.model.errors import Invalid
 from toprung.model.keys import KeyRole
-from toprung.model.text import checked_board_id
+from toprung.model.text import checked_board_id, path
 
 boards = typer.Typer(help="List, make, change and delete leaderboards.", no_args_is_help=True)
 keys = typer.Typer(help="List, make and revoke API keys.", no_args_is_help=True)

@@ -1,55 +1,24 @@
 """Commands speak the HTTP API: to a server, or to the same routes in this process when none holds the directory."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from decimal import Decimal
-from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote, urlencode
-
-import msgspec
+from typing import TYPE_CHECKING, Any
 
 from toprung.directory import ADMIN_KEY_FILE, Directory, Held
-from toprung.model import parse
-from toprung.model.errors import DataError, Invalid, ToprungError, Unavailable
+from toprung.model.errors import DataError
 
-# (method, percent-encoded path, query string, body) to (status, body)
-Transport = Callable[[str, str, str, bytes], tuple[int, bytes]]
-
-_decode = msgspec.json.Decoder(float_hook=Decimal).decode
-
-
-def path(*segments: str) -> str:
-    """Each stays one segment, whatever it holds."""
-    if any(not segment.strip(".") and len(segment) < 3 for segment in segments):
-        raise Invalid("an id cannot be empty, '.' or '..'")
-    try:
-        return "".join(f"/{quote(segment, safe='')}" for segment in segments)
-    except UnicodeError:
-        raise Invalid("an argument is not valid UTF-8") from None
+if TYPE_CHECKING:
+    from toprung.client import Client
+    from toprung.engine.toprung import Toprung
 
 
 class Api:
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
-
-    def call(self, method: str, path: str, body: object = None, **query: object) -> Any:
-        given = {name: value for name, value in query.items() if value is not None}
-        try:
-            status, text = self._transport(method, path, urlencode(given), b"" if body is None else parse.encode(body))
-            answer = _decode(text) if text else None
-        except UnicodeError:
-            raise Invalid("an argument is not valid UTF-8") from None
-        except msgspec.DecodeError:
-            raise Unavailable(f"the server answered {status} without JSON; is it Toprung?") from None
-        if status >= 300:
-            detail = answer.get("detail") if isinstance(answer, dict) else None
-            hint = ". Set TOPRUNG_KEY." if status == 401 else ""
-            raise ToprungError(f"{detail or f'the server answered {status}'}{hint}")
-        return answer
+    def __init__(self, client: "Client", engine: "Toprung | None" = None) -> None:
+        """There is an `engine` if it runs in this process."""
+        self.client, self.engine, self.call = client, engine, client.request
 
     def pages(self, path: str, **query: object) -> Iterator[Any]:
         yield (page := self.call("GET", path, **query))
@@ -62,10 +31,11 @@ class Api:
 
 
 @contextmanager
-def connect(url: str | None, data: Path, *, create: bool = False) -> Iterator[Api]:
+def connect(url: str | None, data: Path, *, create: bool = False, retries: int = 0) -> Iterator[Api]:
     key = os.getenv("TOPRUNG_KEY") or os.getenv("TOPRUNG_ADMIN_KEY")
     if url is not None:
-        yield Api(partial(_remote, url, key, None))
+        with _remote(url, key, None, retries) as client:
+            yield Api(client)
         return
     is_shared = bool(os.getenv("TOPRUNG_DATABASE")) or Directory.is_a_nodes(data)
     if not (create and not is_shared) and not Directory.exists(data):
@@ -82,32 +52,27 @@ def connect(url: str | None, data: Path, *, create: bool = False) -> Iterator[Ap
     if url is None:
         from toprung.cli.local import in_process
 
-        with in_process(directory) as transport:
-            yield Api(transport)
+        with in_process(directory) as (client, t):
+            yield Api(client, t)
     else:
         stored = data / ADMIN_KEY_FILE
         key = key or (stored.read_text().strip() if stored.exists() else None)
-        yield Api(partial(_remote, url, key, certificate))
+        with _remote(url, key, certificate, retries) as client:
+            yield Api(client)
 
 
-def _remote(
-    url: str, key: str | None, certificate: str | None, method: str, path: str, query: str, body: bytes
-) -> tuple[int, bytes]:
+def _remote(url: str, key: str | None, certificate: str | None, retries: int) -> "Client":
     """A directory's own server is known by its `certificate`, whose name is seldom that of loopback."""
     import ssl
 
     import httpx
 
-    base, headers = url if "://" in url else f"http://{url}", {"authorization": f"Bearer {key}"} if key else {}
+    from toprung.client import Client
+
     verify: ssl.SSLContext | bool = True
     if certificate:
         verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         verify.check_hostname, verify.verify_flags = False, ssl.VERIFY_X509_PARTIAL_CHAIN
         verify.load_verify_locations(certificate)
     # No limit on waiting: changing a large board's periods takes as long as reading its history.
-    target, timeout = f"{base.rstrip('/')}{path}?{query}", httpx.Timeout(10, read=None)
-    try:
-        reply = httpx.request(method, target, content=body, headers=headers, timeout=timeout, verify=verify)
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise Unavailable(f"cannot reach {url}: {error}") from None
-    return reply.status_code, reply.content
+    return Client(url, key, retries=retries, timeout=httpx.Timeout(10, read=None), verify=verify)

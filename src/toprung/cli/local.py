@@ -5,16 +5,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from queue import SimpleQueue
 from types import SimpleNamespace
-from urllib.parse import unquote
+from typing import Any
 
-from toprung.cli.api import Transport
+import httpx
+
+from toprung.client import Client
 from toprung.directory import Directory, new_secret
+from toprung.engine.options import Options
 from toprung.engine.toprung import Toprung
 from toprung.http import tasks
 from toprung.http.app import App
 from toprung.http.bodies import Pieces
 from toprung.http.call import RequestHeaders
-from toprung.http.routing import Reply
+from toprung.http.outlets import Download
 from toprung.http.server import tokens_for
 from toprung.http.throttle import RateLimits
 from toprung.http.tokens import TokenSettings
@@ -42,17 +45,26 @@ class _Request:
 
 
 @contextmanager
-def in_process(directory: Directory) -> Iterator[Transport]:
+def in_process(directory: Directory) -> Iterator[tuple[Client, Toprung]]:
     key = new_secret()  # whoever can open the directory is its admin
     app = App(RateLimits())
-
-    def transport(method: str, path: str, query: str, body: bytes) -> tuple[int, bytes]:
-        request = _Request(method, unquote(path), query, _Headers(authorization=f"Bearer {key}"), body)
-        replies: SimpleQueue[Reply] = SimpleQueue()
-        tasks.run(app.respond(request, request), replies.put)
-        reply = replies.get()
-        return reply.status, reply.body
-
-    with Toprung(directory) as t:
+    with (
+        Toprung(directory, Options(checkpoints_meanwhile=False)) as t,
+        Client("local", key, retries=0, transport=_Transport(app), trust_env=False) as client,
+    ):
         app.start(t, key, tokens_for(directory, t, TokenSettings.from_environment()))
-        yield transport
+        yield client, t
+
+
+class _Transport(httpx.BaseTransport):
+    def __init__(self, app: App) -> None:
+        self._app = app
+
+    def handle_request(self, sent: httpx.Request) -> httpx.Response:
+        headers = _Headers(authorization=sent.headers["authorization"])
+        request = _Request(sent.method, sent.url.path, sent.url.query.decode(), headers, sent.read())
+        answers: SimpleQueue[Any] = SimpleQueue()
+        tasks.run(self._app.respond(request, request), answers.put)
+        if isinstance(answer := answers.get(), Download):
+            return httpx.Response(200, content=answer.pieces)
+        return httpx.Response(answer.status, content=answer.body)

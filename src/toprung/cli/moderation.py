@@ -5,10 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
-from toprung.cli.api import connect, path
+from toprung.cli.api import connect
 from toprung.cli.options import DEFAULT_DATA, BoardId, Data, Json, PlayerId, Url, Yes, app, option
 from toprung.cli.output import print_json, print_list, print_table
 from toprung.model import limits
+from toprung.model.text import path
 from toprung.model.trust import FlagKind, FlagState
 
 flags = typer.Typer(help="Review flagged results.", no_args_is_help=True)

@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
-from toprung.cli.api import connect, path
+from toprung.cli.api import connect
 from toprung.cli.options import DEFAULT_DATA, BoardId, Data, Json, PlayerId, Revision, Url, Yes, app, option
 from toprung.cli.output import print_json, print_list
 from toprung.model.errors import Invalid, shown
-from toprung.model.text import checked_board_id, checked_player
+from toprung.model.text import checked_board_id, checked_player, path
 
 periods = typer.Typer(help="List, close and reissue periods, and list their winners.", no_args_is_help=True)
 app.add_typer(periods, name="periods")

@@ -2,11 +2,11 @@
 
 from typing import Annotated, Any
 
-from toprung.cli.api import connect, path
+from toprung.cli.api import connect
 from toprung.cli.options import DEFAULT_DATA, BoardId, Data, Json, PlayerId, Revision, Url, app, option
 from toprung.cli.output import print_json, print_table, shown
 from toprung.model.boards import DEFAULT_BOARD
-from toprung.model.text import checked_board_id, checked_player
+from toprung.model.text import checked_board_id, checked_player, path
 
 Period = Annotated[str | None, option("--period", "all, daily, weekly, monthly, a season, or a key such as 2027-W01.")]
 Segment = Annotated[str | None, option("--segment", "An attribute and its value, such as country:DE.")]

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from toprung.cli.api import connect, path
+from toprung.cli.api import connect
 from toprung.cli.options import DEFAULT_DATA, Data, Json, Url, app, option, words
 from toprung.cli.output import print_json, print_list
+from toprung.model.text import path
 
 webhooks = typer.Typer(help="Have a URL told of closed periods, reissues and new leaders.", no_args_is_help=True)
 app.add_typer(webhooks, name="webhooks")

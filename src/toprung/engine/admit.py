@@ -9,14 +9,14 @@ from typing import Any
 import msgspec
 
 from toprung.engine.catalog import Catalog
-from toprung.engine.live import TOUCH_STEP, LiveBoard, check_segment_count
+from toprung.engine.live import TOUCH_STEP, LiveBoard, check_segment_count, stand_ins
 from toprung.engine.trust.gate import ERASED, Gate
 from toprung.log.records import Annex, BoardsUsed, Evidence, Row
 from toprung.model import calendar, limits, parse, stats
 from toprung.model.boards import Board
 from toprung.model.errors import Forbidden, Invalid, TooOld, ToprungError, shown
 from toprung.model.results import Outcome, Result, Submission, Verdict
-from toprung.model.scores import Score, to_units
+from toprung.model.scores import HIGHEST, LOWEST, Score, to_units
 from toprung.model.text import are_plain, checked_player, checked_text, checked_url
 from toprung.model.times import EARLIEST, SECOND, from_micros, to_micros
 
@@ -28,7 +28,7 @@ class Admission:
 
     def __init__(self, catalog: Catalog, now: int) -> None:
         self._catalog, self._live, self._now = catalog, catalog.live, now
-        self.late: dict[tuple[int, int], list[str]] = {}  # the closed periods of a board and second
+        self.late: list[tuple[Row, list[str]]] = []  # with the closed periods of each
         self._latest = now + limits.SECONDS_AHEAD * SECOND
         self._stamp = max(now - 1, catalog.log.mark.stamp)
         self.boards: dict[int, LiveBoard] = {}  # those that admitted a result
@@ -40,15 +40,20 @@ class Admission:
         for (number, _), new in self._new_segments.items():
             segments.setdefault(self.boards[number].board.id, []).extend(sorted(new))
         periods: defaultdict[str, dict[str, None]] = defaultdict(dict)
-        for number, second in {(row.board, row.finished_at // SECOND) for row in rows if not row.timeless}:
+        timed = [row for row in rows if not row.timeless]
+        numbers, late = [row.board for row in timed], defaultdict[tuple[int, int], list[str]](list)
+        seconds = stand_ins(self.boards, numbers, [row.finished_at for row in timed])
+        for number, second in set(zip(numbers, seconds, strict=True)):
             live = self.boards[number]
             for key in calendar.keys_at(live.board, second):
                 period = live.ledger.periods.get(key)
                 if key in live.ledger.issues or (period is None and key != "all" and is_closed(live, key)):
-                    self.late.setdefault((number, second), []).append(key)
+                    late[number, second].append(key)
                 elif period.is_backfill and period.touched_at + TOUCH_STEP < self._now if period else key != "all":
                     calendar.span_of(live.board, key)  # a key that could not be read back must never be logged
                     periods[live.board.id][key] = None
+        for row, second in zip(timed, seconds, strict=True) if late else ():
+            self.late += [(row, keys)] if (keys := late.get((row.board, second))) else []
         return (
             BoardsUsed(segments, {name: list(keys) for name, keys in periods.items()}, self._now)
             if segments or periods
@@ -69,7 +74,7 @@ class Admission:
                 except ToprungError as error:
                     admitted.append(error.with_traceback(None))
         if self._gate.has_suspects:
-            self._gate.file(admitted)
+            self._gate.file(admitted, submissions[0].dry_run)
         return admitted
 
     def _admit(self, result: Result, allowed: Container[str] | None, ids_are_checked: bool) -> Row | Outcome:
@@ -82,7 +87,8 @@ class Admission:
         given = result.score
         if given is None or result.stats is not None or board.weights:
             given = _score_of(result, board)
-        score = to_units(given, board.decimals)
+        is_in_units = type(given) is int and not board.decimals and LOWEST <= given <= HIGHEST
+        score: Any = given if is_in_units else to_units(given, board.decimals)
         if result.timeless and "all" not in board.periods:
             raise Invalid(f"a timeless result counts for all time only, which {board.id!r} does not rank")
         self._stamp = stamp = self._stamp + 1
@@ -104,9 +110,10 @@ class Admission:
         return row
 
     def _time(self, finished_at: datetime) -> int:
-        if finished_at.utcoffset() is None:
-            raise Invalid(f"finished_at needs a UTC offset, as in {finished_at.isoformat()}Z")
-        time = to_micros(finished_at)
+        try:
+            time = to_micros(finished_at)
+        except TypeError:
+            raise Invalid(f"finished_at needs a UTC offset, as in {finished_at.isoformat()}Z") from None
         if time > self._latest:
             raise Invalid(f"finished_at {finished_at.isoformat()} is over five minutes in the future")
         if time < EARLIEST:

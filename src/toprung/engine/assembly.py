@@ -65,7 +65,8 @@ class Assembly:
         recorder = partial(Recorder, node, self.archive, Watch(node.catalog), self.verifier, clock)
 
         # Where the index is remote, those who wait for it get a lane of their own, and hold up nobody else.
-        self._lanes = [(self.writer, recorder(self.writer.settle).record)] * 2
+        self._recorder = recorder(self.writer.settle)
+        self._lanes = [(self.writer, self._recorder.record)] * 2
         if node.is_remote:
             undo.callback((patient := Writer()).close)
             self._lanes[True] = patient, recorder(patient.settle).record
@@ -95,7 +96,7 @@ class Assembly:
 
     def enqueue(self, submission: Submission, done: Callable[[list[Verdict] | Exception], object]) -> None:
         """Record results without waiting. `done` is called on another thread."""
-        writer, record = self._lanes[submission.wait]
+        writer, record = (self.writer, self._recorder.rehearse) if submission.dry_run else self._lanes[submission.wait]
         writer.enqueue(record, submission, len(submission.results), done)
 
     def record(self, submission: Submission) -> list[Verdict]:

@@ -120,7 +120,7 @@ class Checkpointer:
     def start_if_due(self) -> None:
         """A checkpoint costs by the size of the index, so one is due when replay would cost a fixed share of that."""
         tail = self._projection.work - self._saved_work
-        if tail >= self._due_after and not self._busy.locked():
+        if tail >= self._due_after and not self._busy.locked() and self._options.checkpoints_meanwhile:
             self._due_after = max(self._options.checkpoint_after, int(len(self._projection.index) * self._store.share))
             if tail >= self._due_after and self._busy.acquire(blocking=False):
                 threading.Thread(target=self._write_in_background, name="toprung-checkpoint", daemon=True).start()

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import TypeVar
 
 from toprung.engine import cursors
@@ -34,15 +35,16 @@ class Editor:
         self._node, self._writer, self._clock = node, writer, clock
         self._catalog: Catalog = node.catalog
 
-    def page(self, cursor: str | None, among: Iterable[str] | None) -> Boards:
+    def page(self, cursor: str | None, among: Iterable[str] | None, only_public: bool) -> Boards:
         self._catalog.check_readable()
         with self._catalog.lock:
             known = self._catalog.boards
             ids = self._catalog.board_ids if among is None else sorted({name for name in among if name in known})
             start = 0 if cursor is None else bisect.bisect_right(ids, cursors.unpack(cursor, str))
-            chosen = ids[start : start + limits.BOARDS_PER_PAGE]
-            page = [live.board for live in map(known.get, chosen) if live]
-            return Boards(page, cursors.pack(chosen[-1]) if start + len(chosen) < len(ids) else None)
+            found = (live.board for i in range(start, len(ids)) for live in map(known.get, ids[i : i + 1]) if live)
+            page = list(islice((it for it in found if it.public or not only_public), limits.BOARDS_PER_PAGE + 1))
+        has_more = len(page) > limits.BOARDS_PER_PAGE
+        return Boards(page[: limits.BOARDS_PER_PAGE], cursors.pack(page[-2].id) if has_more else None)
 
     def put(self, board_id: str, settings: Mapping[str, object]) -> Board:
         while True:

@@ -1,20 +1,22 @@
 """A board as it stands at some position of the log. It knows its open periods; closed ones are in the database."""
 
+import bisect
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from toprung.engine.fold import Rule
 from toprung.index.interface import Name
-from toprung.log.records import Batch, Played, Row, Stored
+from toprung.log.records import Batch, Played, Row, Stored, ints
 from toprung.model import calendar, limits
 from toprung.model.boards import Board
 from toprung.model.errors import Invalid
-from toprung.model.times import SECOND
+from toprung.model.times import MINUTE, SECOND
 
 AHEAD = limits.SECONDS_AHEAD * SECOND  # a result may finish this long after it arrives
 TOUCH_STEP = SECOND  # a backfill's latest result is logged no more often than this
@@ -157,6 +159,18 @@ class LiveBoard:
 
     def fed_by(self, second: int | None, attributes: str | None) -> list[Name]:
         return [name for name in self.rankings_of(second, attributes) if self.is_fed(name[0])]
+
+
+def stand_ins(boards: Mapping[int, LiveBoard], numbers: Sequence[int], times: list[int]) -> list[int]:
+    """For each time, a second in the same periods. A board's history, all at different times, then has few kinds."""
+    if len(times) < 100 or abs(times[-1] - times[0]) < MINUTE or numbers.count(numbers[0]) < len(numbers):
+        return [time // SECOND for time in times]
+    board, seconds = boards[numbers[0]].board, ints(times) // SECOND
+    ordered, firsts, start = np.sort(seconds).tolist(), list[int](), 0
+    while start < len(ordered):
+        firsts.append(ordered[start])
+        start = bisect.bisect_left(ordered, calendar.alike_until(board, ordered[start]), start + 1)
+    return list(ints(firsts)[ints(firsts).searchsorted(seconds, "right") - 1].tolist())
 
 
 def second_of(row: Row | Stored) -> int | None:

@@ -17,6 +17,7 @@ class Options:
     fewest_receipts: int = 1 << 20
     scan_step: int = 32_768  # keys that a checkpoint copies in one hold of the lock
     checkpoint_after: int = 2_000_000  # the least `Projection.work` that is worth a checkpoint: about a second's
+    checkpoints_meanwhile: bool = True  # if not, only on closing, which suits a command
     linger_seconds: float = 30  # how long Redis keeps what readers may still reach: more than a node's lag and a read
     on_closing_step: Callable[[str], None] = lambda step: None  # where tests cut the work short
     on_lost: Callable[[], None] = lambda: (

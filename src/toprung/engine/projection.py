@@ -3,7 +3,7 @@
 One thread at a time changes it. Readers of a memory index hold `lock`, and always see a prefix of the log.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import compress, pairwise
 from typing import Generic, TypeVar
@@ -13,13 +13,12 @@ import numpy as np
 from toprung.engine import recount, refills, validity
 from toprung.engine.catalog import Catalog
 from toprung.engine.fold import Folded, fold, plan_for
-from toprung.engine.live import LiveBoard
+from toprung.engine.live import LiveBoard, stand_ins
 from toprung.index.interface import Name, WritableIndex
 from toprung.log import bases, exclusions
 from toprung.log.interface import READ_STEP, Appended, Log, Lost
 from toprung.log.records import Batch, BoardsUsed, Event, PlayerErased, Recounted, RefillDone
 from toprung.model.errors import Unavailable
-from toprung.model.times import SECOND
 from toprung.native.jit import Ints
 
 W = TypeVar("W", bound=WritableIndex)
@@ -94,10 +93,11 @@ class Projection(Catalog, Generic[W]):
         return batch.in_steps(self.index.step)
 
     def _fold(self, batch: Batch, boards: Mapping[int, LiveBoard], feeds: _Feeds) -> Folded:
-        seconds = [
-            None if timeless else time // SECOND
-            for timeless, time in zip(batch.timeless, batch.times.tolist(), strict=True)
-        ]
+        seconds: Sequence[int | None] = [None] * len(batch.timeless)
+        if not all(batch.timeless):
+            seconds = stand_ins(boards, batch.boards, batch.times.tolist())
+        if any(batch.timeless):
+            seconds = [None if timeless else it for timeless, it in zip(batch.timeless, seconds, strict=True)]
         kinds = list(zip(batch.boards, seconds, batch.attributes, strict=True))
         plans = {kind: self._plan(boards[kind[0]], feeds, *kind[1:]) for kind in dict.fromkeys(kinds)}
         plan, players = b"".join(map(plans.__getitem__, kinds)), self.index.numbers(batch.players)

@@ -1,7 +1,7 @@
 """Every read of a ranking, written once above `Order`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import pairwise
 from typing import Annotated
@@ -10,11 +10,12 @@ import numpy as np
 from msgspec import Meta
 
 from toprung.engine import cursors, rewards
+from toprung.engine.exports import Exports
 from toprung.engine.standings import entries_from, rank_at, ranks_in, standing_in
 from toprung.engine.views import Opened, View, Views
 from toprung.index.interface import ABSENT, UNPLACED
 from toprung.model import calendar, limits, parse
-from toprung.model.answers import Bucket, Distribution, Page, Place, Ranks, Standing
+from toprung.model.answers import Bucket, Distribution, Entry, Page, Place, Ranks, Standing
 from toprung.model.errors import Invalid, shown
 from toprung.model.scores import HIGHEST, LOWEST, Score, from_units, to_units
 from toprung.model.text import checked_player, checked_players
@@ -29,8 +30,8 @@ class Ranking:
     It is a view, not a copy: each call sees the latest results, and `daily` means the day of the call.
     """
 
-    def __init__(self, views: Views, view: View) -> None:
-        self._views, self._view = views, view
+    def __init__(self, views: Views, view: View, exports: Exports) -> None:
+        self._views, self._view, self._exports = views, view, exports
 
     def top(self, n: int = 100, *, offset: int = 0, cursor: str | None = None, metadata: bool = False) -> Page:
         """`n` entries from `offset`, or from after the page that gave `cursor`. O(log total + n)."""
@@ -45,6 +46,10 @@ class Ranking:
         opened, page, start = self._views.read(self._view, lambda it: (it, *_page(it, n, offset, cursor)))
         self._views.details.add(page.entries, opened.live, (page.period, self._view.segment), metadata)
         return page, start + n <= depth
+
+    def export(self) -> Iterator[Entry]:
+        """Every entry, as they all stood at one moment. An open ranking is first copied to a temporary file."""
+        return self._exports.entries(self._view)
 
     def rank(self, player_id: str | int) -> int | None:
         """The player's rank, from 1, or None if they are unranked. O(log total)."""

@@ -30,7 +30,7 @@ Answers = list[list[Verdict]]
 _Places = dict[Name, tuple[int, int] | None]  # a player's rank and major in some rankings
 
 _UNCOUNTED = Outcome("accepted", "the result is stored but not counted: it would overflow the player's total", OVERFLOW)
-_WAITS, _REPORTS = attrgetter("wait"), attrgetter("report")
+_WAITS, _REPORTS, _ANNEX = attrgetter("wait"), attrgetter("report"), attrgetter("annex")
 _WORTH_HANDING_OVER = 200  # results
 
 
@@ -71,6 +71,23 @@ class Recorder:
                 answers += [error] * len(run)
         return answers
 
+    def rehearse(self, submissions: list[Submission]) -> Answers:
+        """The writer's handler for dry runs. Anomalies and holds are not foretold."""
+        self._settle()
+        self._catalog.check_readable()
+        return list(map(self._rehearsed, submissions))
+
+    def _rehearsed(self, submission: Submission) -> list[Verdict]:
+        admitted = (admission := Admission(self._catalog, self._clock())).admit_all([submission])
+        rows = [row for row in admitted if isinstance(row, Row)]
+        admission.first_uses(rows, self._is_closed)
+        stored, unusual = self._catalog.log.stored_scores(rows) if rows else {}, _late(admission)
+        firsts: dict[tuple[int, str, str], Row] = {}
+        for i, row in enumerate(rows):
+            if (first := firsts.setdefault((row.board, row.player_id, row.match_id), row)) is not row or i in stored:
+                unusual[id(row)] = _repeated(admission.boards[row.board], row, stored.get(i, first.score))
+        return _verdicts(admitted, rows, unusual)
+
     def _commit(self, submissions: list[Submission]) -> Callable[[], Answers]:
         """Admit and log results, and return what is left to do."""
         commit = self._catalog.decide(partial(self._try_commit, submissions), self._settle)
@@ -84,22 +101,22 @@ class Recorder:
         asking = [start for start, submission in zip(starts, submissions, strict=False) if submission.report]
         reported = {i: row for i in asking if isinstance(row := admitted[i], Row)}
         before = self._places(list(reported.values()), admission.boards) if reported else []
+        self._watch.examine(rows, admission.boards)
         if uses := admission.first_uses(rows, self._is_closed):
             self._settle()
             seen = catalog.record(uses, now, seen)
-        self._watch.examine(rows, admission.boards)
         self._verifier.hold(rows, admission.boards)
         return _Commit(admitted, starts, rows, admission, reported, before, catalog.log.append(rows, seen))
 
     def _answer(self, commit: _Commit, wait: bool) -> Answers:
         admitted, starts, rows, admission, reported, before, appended = commit
-        repeats, boards, unusual = appended.repeats, admission.boards, _late(rows, admission)
-        unusual |= {id(row): held for row in rows if row.annex and (held := _held(row.annex))}
+        repeats, boards, unusual = appended.repeats, admission.boards, _late(admission)
+        unusual |= {id(row): held for row in filter(_ANNEX, rows) if row.annex and (held := _held(row.annex))}
         unusual |= {id(rows[i]): _repeated(boards[rows[i].board], rows[i], score) for i, score in repeats.items()}
         if rows and (uncounted := self._node.take(appended, wait)):
             new = [row for i, row in enumerate(rows) if i not in repeats]
             unusual |= {id(new[position - appended.after - 1]): _UNCOUNTED for position in uncounted}
-        answers = [unusual.get(id(row), ACCEPTED) if isinstance(row, Row) else row for row in admitted]
+        answers = _verdicts(admitted, rows, unusual)
         after = self._places(list(reported.values()), boards) if reported else []
         for (i, row), old, new_places in zip(reported.items(), before, after, strict=True):
             if isinstance(outcome := answers[i], Outcome):
@@ -132,13 +149,18 @@ class Recorder:
         return None if place == UNPLACED else (rank_at(live.board, order, place, major), major)
 
 
-def _late(rows: list[Row], admission: Admission) -> dict[int, Verdict]:
+def _verdicts(admitted: list[Row | Verdict], rows: list[Row], unusual: dict[int, Verdict]) -> list[Verdict]:
+    if not unusual and len(rows) == len(admitted):
+        return [ACCEPTED] * len(rows)
+    return [unusual.get(id(row), ACCEPTED) if isinstance(row, Row) else row for row in admitted]
+
+
+def _late(admission: Admission) -> dict[int, Verdict]:
     """By the identity of the row."""
-    told: dict[tuple[int, int | None], Verdict] = {
-        kind: Outcome("accepted", f"it is stored, but came too late for {', '.join(keys)}", late_for=keys)
-        for kind, keys in admission.late.items()
+    return {
+        id(row): Outcome("accepted", f"it is stored, but came too late for {', '.join(keys)}", late_for=keys)
+        for row, keys in admission.late
     }
-    return {id(row): outcome for row in rows if (outcome := told.get((row.board, second_of(row))))} if told else {}
 
 
 def _held(annex: Annex) -> Outcome | None:

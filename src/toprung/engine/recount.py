@@ -26,7 +26,6 @@ Keys = dict[tuple[Name, str], tuple[int, int]]  # a major and minor, by ranking 
 
 _NO_KEY = 0, ABSENT
 _MOST_TRIED = 2000  # standings; past this, it is quicker to read where banned players are
-_FRINGE = 3 * 3600  # seconds; this close to a period's edge, a change of the clocks can put a time outside it
 
 
 class Past(NamedTuple):
@@ -69,8 +68,8 @@ def _feeds(live: LiveBoard, rows: list[Played]) -> list[frozenset[Name]]:
     spans = [calendar.span_of(live.board, key) for key in list(live.ledger.periods)]
     edges = sorted({edge // SECOND for span in spans for edge in span})
     groups = ints(edges).searchsorted(seconds, "right") + 2**50
-    for edge in (edge for edge in edges if periods.clocks_change(edge - _FRINGE, edge + _FRINGE, zone)):
-        groups = np.where(abs(seconds - edge) <= _FRINGE, seconds, groups)
+    for edge in (edge for edge in edges if periods.clocks_change_near(edge, zone)):
+        groups = np.where(abs(seconds - edge) <= periods.FRINGE, seconds, groups)
     _, firsts, inverse = np.unique(groups, return_index=True, return_inverse=True)
     stand_ins = seconds[firsts][inverse].tolist()
     kinds = [(None if row.timeless else second, row.attributes) for row, second in zip(rows, stand_ins, strict=True)]

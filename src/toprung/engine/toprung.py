@@ -1,20 +1,22 @@
 """The class that library users open, and that the server and the command line stand on."""
 
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import ExitStack, suppress
 from datetime import datetime
 from functools import partial
 from itertools import islice
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from msgspec import structs
 
 from toprung.directory import Directory
 from toprung.engine.assembly import Assembly
+from toprung.engine.exports import Exports
 from toprung.engine.finals.periods import BoardPeriods
 from toprung.engine.options import Options
+from toprung.engine.people import PeopleEditor
 from toprung.engine.ranking import Ranking
 from toprung.engine.trust.bans import BanList
 from toprung.engine.trust.flags import FlagQueue
@@ -27,7 +29,7 @@ from toprung.log.trust import matches
 from toprung.model import calendar, limits, parse
 from toprung.model.answers import Boards, History, Profile, Standing, Standings
 from toprung.model.boards import DEFAULT_BOARD, Board
-from toprung.model.errors import Conflict, Invalid, NotFound, ToprungError
+from toprung.model.errors import Invalid, NotFound, ToprungError
 from toprung.model.keys import Key, KeyRole, NewKey
 from toprung.model.results import Outcome, Result, Submission, outcomes
 from toprung.model.scores import Score
@@ -35,6 +37,8 @@ from toprung.model.text import checked_board_ids, checked_player, checked_player
 from toprung.model.times import SECOND, checked_time, from_micros
 from toprung.model.trust import Audit, Match
 from toprung.services import Services
+
+T = TypeVar("T")
 
 
 class Toprung:
@@ -59,6 +63,8 @@ class Toprung:
             parts.operations,
         )
         self.shadow_bans: Sized = self._catalog.shadowed  # while it is empty, every viewer sees the same
+        self._exports = Exports(self._node, self._views)
+        self._people = PeopleEditor(self._log, self._names, self._writer, self.has_friends_service)
         self.webhooks = Webhooks(self._log.sql, self.clock)
         self.flags, self.voids, self.bans = FlagQueue(parts.clerk), Voids(parts.clerk), BanList(parts.clerk)
         self.privacy = Privacy(parts.clerk, parts.views.details, parts.scrubber, self.standings)
@@ -100,6 +106,10 @@ class Toprung:
         """Run a read together with others, and call `done` with its answer or error."""
         self._parts.gatherer.submit(read, done)
 
+    def together(self, reads: Sequence[Callable[[], T]]) -> list[T]:
+        """Make many reads, sharing their round trips if there are any."""
+        return self._node.index.together(reads)
+
     @property
     def reads_remotely(self) -> bool:
         """Whether even a read of an open ranking asks a server: for the ranks, or for names."""
@@ -138,6 +148,10 @@ class Toprung:
         while batch := parse.each(list(islice(unread, limits.BATCH)), partial(parse.convert, kind=Result)):
             found += outcomes(self._parts.record(Submission(batch, wait=True)))
         return found
+
+    def export_results(self, leaderboard: str = DEFAULT_BOARD, *, period: str | None = None) -> Iterator[Result]:
+        """The results that count now, in order of arrival. Each names no leaderboard, so that any can take it."""
+        return self._exports.results(leaderboard, period, self.clock())
 
     def register_match(
         self, leaderboard: str, match_id: str | int, players: Sequence[str | int], *, started_at: datetime | None = None
@@ -185,7 +199,7 @@ class Toprung:
             if friends_of is not None:
                 raise Invalid("give friends_of or the players to rank among, not both")
             view.among = checked_players("the players to rank among", among, limits.FRIENDS + 1)
-        return Ranking(self._views, view)
+        return Ranking(self._views, view, self._exports)
 
     def periods(self, leaderboard: str = DEFAULT_BOARD) -> BoardPeriods:
         """A board's periods: to list, close and reissue them, and for winners and past placings."""
@@ -217,7 +231,7 @@ class Toprung:
                 refusal = error
         if refusal and not (views or cursor or page.next_cursor):  # no board has it, so it is likely misspelt
             raise refusal
-        found = self._node.index.together([partial(_unless_gone, view, player) for view in views])
+        found = self.together([partial(_unless_gone, view, player) for view in views])
         return Standings(player, [standing for standing in found if standing and standing.rank], page.next_cursor)
 
     def history(
@@ -232,9 +246,17 @@ class Toprung:
     def board(self, leaderboard: str = DEFAULT_BOARD) -> Board:
         return self._catalog.readable(leaderboard).board
 
-    def boards(self, *, cursor: str | None = None, leaderboards: Iterable[str] | None = None) -> Boards:
+    def boards(
+        self, *, cursor: str | None = None, leaderboards: Iterable[str] | None = None, only_public: bool = False
+    ) -> Boards:
         """A page of boards in order of id: of all, or of those named."""
-        return self._editor.page(cursor, leaderboards)
+        return self._editor.page(cursor, leaderboards, only_public)
+
+    def segments(self, leaderboard: str = DEFAULT_BOARD) -> dict[str, list[str]]:
+        """The values that each segment has had, in order."""
+        live = self._catalog.readable(leaderboard)
+        used = {name: sorted(live.ledger.segments.get(name, ())) for name in live.board.segments}
+        return {name: [segment.partition(":")[2] for segment in own] for name, own in used.items()}
 
     def put_board(self, leaderboard: str, /, **settings: object) -> Board:
         """Make a board, or change the given settings of one. New periods, segments or ties are filled from history."""
@@ -251,14 +273,11 @@ class Toprung:
 
     def set_friends(self, player_id: str | int, friends: Sequence[str | int]) -> list[str]:
         """Replace the player's list. Friendship is one-way."""
-        if self.has_friends_service:
-            raise Conflict("friends come from the friends service, and cannot be set here")
-        unique = list(dict.fromkeys(checked_players("friends", friends, limits.FRIENDS)))
-        self._writer.ask(self._set_friends, (checked_player(player_id), unique), 1 + len(unique) // 10)
-        return unique
+        return self._people.set_friends(player_id, friends)
 
-    def _set_friends(self, lists: list[tuple[str, list[str]]]) -> None:
-        self._log.people.set_friends(dict(lists))
+    def add_friends(self, lists: Mapping[str, Sequence[str | int]]) -> None:
+        """Add to the lists of up to 10,000 players."""
+        self._people.add_friends(lists)
 
     def profile(self, player_id: str | int) -> Profile:
         self._catalog.check_readable()
@@ -267,13 +286,12 @@ class Toprung:
 
     def set_name(self, player_id: str | int, name: str | None) -> Profile:
         """Set the name that the player's entries carry, or with None, remove it."""
-        player = checked_player(player_id)
-        name = None if name is None else checked_text("name", name, limits.NAME_BYTES)
-        self._writer.ask(self._set_names, (player, name), 1)
+        self.set_names({(player := checked_player(player_id)): name})
         return Profile(player, name)
 
-    def _set_names(self, names: list[tuple[str, str | None]]) -> None:
-        self._names.set(dict(names))
+    def set_names(self, names: Mapping[str, str | None]) -> None:
+        """`set_name` for up to 10,000 players."""
+        self._people.set_names(names)
 
     # Keys
 

@@ -87,4 +87,4 @@ def revoke_key(call: Call, key_id: str) -> None:
 @route("POST", "/tokens", Role.ADMIN, statuses=(200, 409))
 def create_token(call: Call, body: TokenRequest) -> Token:
     """Sign a player token, to try things out. In a game, its own login signs them."""
-    return Token(call.tokens.sign(body.player_id, body.seconds))
+    return Token(call.site.tokens.sign(body.player_id, body.seconds))

@@ -4,14 +4,27 @@ import logging
 import math
 from collections.abc import Awaitable, Callable
 from functools import partial
-from http import HTTPStatus
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, cast
 
-from toprung.http import admin, bodies, moderation, operations, periods, reads, service, webhooks, writes  # noqa: F401
-from toprung.http.auth import ANONYMOUS, Authenticator, Caller, Role
-from toprung.http.call import Call, RequestHeaders
-from toprung.http.pages import PageCache
+from toprung.http import (  # noqa: F401
+    admin,
+    bodies,
+    moderation,
+    operations,
+    overview,
+    periods,
+    reads,
+    service,
+    streams,
+    webhooks,
+    writes,
+)
+from toprung.http.auth import ANONYMOUS, Caller
+from toprung.http.call import Call, Request, RequestHeaders, address_of
+from toprung.http.meter import Meter
+from toprung.http.outlets import Download, Subscription
 from toprung.http.routing import ANY_ORIGIN, Problem, Reply, Route, parse_query, pick, routes_at
+from toprung.http.site import Site
 from toprung.http.tasks import in_thread, later
 from toprung.http.throttle import RateLimits, Throttle
 from toprung.http.tokens import Tokens
@@ -21,15 +34,7 @@ from toprung.model.errors import MethodNotAllowed, TooFrequent, ToprungError, Un
 if TYPE_CHECKING:
     from toprung.engine.toprung import Toprung
 
-
-class Request(Protocol):
-    """The part of an RSGI scope that we read."""
-
-    method: str
-    path: str
-    query_string: str
-    client: str
-    headers: RequestHeaders
+Answer = Reply | Download | Subscription
 
 
 class App:
@@ -37,34 +42,34 @@ class App:
 
     def __init__(self, rate_limits: RateLimits) -> None:
         self._bodies, self._throttle = bodies.Bodies(), Throttle(rate_limits)
-        self.t: Toprung | None = None
+        self.meter = Meter()
+        self.site: Site | None = None
 
     def start(self, t: "Toprung", admin_key: str, tokens: Tokens) -> None:
-        self._auth, self._tokens, self._pages = Authenticator(admin_key, tokens, t.find_key), tokens, PageCache()
-        self.t = t
+        self.site = Site(t, admin_key, tokens, self._throttle, self.meter)
 
-    async def respond(self, request: Request, source: bodies.Source) -> Reply:
+    async def respond(self, request: Request, source: bodies.Source) -> Answer:
         try:
             methods, arguments = routes_at(request.path)
             if request.method == "OPTIONS":
                 return _preflight(methods)
             route = pick(methods, request.method)
             if route.role is None:
-                return _as_reply(route, route.handler())
-            if (t := self.t) is None:
+                return _as_reply(route, route.handler(**arguments))
+            if (site := self.site) is None:
                 raise Unavailable("Toprung is loading")
-            headers = request.headers
+            t, headers = site.t, request.headers
             credential = headers.get("authorization")
-            caller = self._auth.known(credential) or await self._verify(request, credential or "")
+            caller = site.auth.known(credential) or await _verify(site, request, credential or "")
             if caller.player is not None:
                 self._throttle.players.check(caller.player)
             elif caller is ANONYMOUS and route.is_limited:
-                self._throttle.addresses.check(self._address(request))
+                self._throttle.addresses.check(address_of(request, site))
             caller.require(route.role, arguments.get("board"))
-            call = Call(t, caller, headers, self._tokens, self._pages)
+            call = Call(t, caller, request, headers, site)
             if route.query:
                 arguments["query"] = parse_query(route.query, request.query_string)
-                call.shadowed = _shadowed(t, caller, arguments["query"]) if t.shadow_bans else None
+                call.shadowed = site.shadowed(caller, arguments["query"]) if t.shadow_bans else None
             claimed = 0
             try:
                 if route.decode:
@@ -88,21 +93,14 @@ class App:
             logging.getLogger("toprung").exception("%s %r failed", request.method, request.path)
             return _problem(ToprungError("something went wrong inside Toprung; its output has the details"))
 
-    def _address(self, request: Request) -> str:
-        return self._throttle.address(request.client, request.headers.get_all("x-forwarded-for"))
 
-    async def _verify(self, request: Request, credential: str) -> Caller:
-        """A bad token counts as an anonymous request."""
-        try:
-            return await self._auth.verify(credential)
-        except Unauthorized:
-            self._throttle.addresses.check(self._address(request))
-            raise
-
-
-def _shadowed(t: "Toprung", caller: Caller, query: object) -> str | None:
-    viewer = getattr(query, "seen_by", None) if caller.role > Role.PLAYER else caller.player
-    return viewer if viewer and t.may_be_shadowed(viewer) else None
+async def _verify(site: Site, request: Request, credential: str) -> Caller:
+    """A bad token counts as an anonymous request."""
+    try:
+        return await site.auth.verify(credential)
+    except Unauthorized:
+        site.throttle.addresses.check(address_of(request, site))
+        raise
 
 
 def _aside(call: Call, route: Route, arguments: dict[str, Any]) -> Callable[[Any], Awaitable[Any]] | None:
@@ -124,9 +122,9 @@ def _length(headers: RequestHeaders) -> int | None:
     return None if length is None or headers.get("transfer-encoding") else int(length)
 
 
-def _as_reply(route: Route, answer: Any) -> Reply:
-    if type(answer) is Reply:
-        return answer
+def _as_reply(route: Route, answer: Any) -> Answer:
+    if type(answer) is Reply or route.media:
+        return cast(Answer, answer)
     return Reply(204, []) if answer is None else Reply(200, route.headers, parse.encode(answer))
 
 
@@ -137,7 +135,7 @@ def _preflight(methods: dict[str, Route]) -> Reply:
         headers += [
             *ANY_ORIGIN,
             ("access-control-allow-methods", allowed),
-            ("access-control-allow-headers", "authorization, content-type, if-none-match"),
+            ("access-control-allow-headers", "authorization, content-type, if-none-match, last-event-id"),
             ("access-control-max-age", "86400"),
         ]
     return Reply(204, headers)
@@ -154,5 +152,4 @@ def _problem(error: ToprungError) -> Reply:
             headers.append(("retry-after", "1"))
         case TooFrequent():
             headers.append(("retry-after", str(math.ceil(error.seconds))))
-    problem = Problem("about:blank", HTTPStatus(error.status).phrase, error.status, str(error))
-    return Reply(error.status, headers, parse.encode(problem))
+    return Reply(error.status, headers, parse.encode(Problem.of(error)))

@@ -37,8 +37,11 @@ class Caller(Struct, frozen=True, gc=False):
     boards: frozenset[str] | None = None  # None for all
     name: str = ""  # in the audit log
 
+    def may(self, role: Role, board: str | None) -> bool:
+        return self.role >= role and (self.boards is None or board is None or board in self.boards or not role)
+
     def require(self, role: Role, board: str | None = None, what: str = "this call") -> None:
-        if self.role >= role and (self.boards is None or board is None or board in self.boards or not role):
+        if self.may(role, board):
             return
         if self.role is Role.ANYONE:
             raise Unauthorized(f"{what} needs {role.credential}, sent as `Authorization: Bearer TOKEN`")

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Protocol
 from msgspec import Struct
 
 from toprung.http.auth import Caller
-from toprung.http.pages import PageCache
-from toprung.http.tokens import Tokens
+from toprung.http.site import Site
 
 if TYPE_CHECKING:
     from toprung.engine.toprung import Toprung
@@ -14,13 +13,28 @@ if TYPE_CHECKING:
 
 class RequestHeaders(Protocol):
     def get(self, name: str, /) -> str | None: ...
+
     def get_all(self, name: str, /) -> list[str]: ...
+
+
+class Request(Protocol):
+    """The part of an RSGI scope that we read."""
+
+    method: str
+    path: str
+    query_string: str
+    client: str
+    headers: RequestHeaders
+
+
+def address_of(request: Request, site: Site) -> str:
+    return site.throttle.address(request.client, request.headers.get_all("x-forwarded-for"))
 
 
 class Call(Struct, gc=False):
     t: "Toprung"
     caller: Caller
+    request: Request
     headers: RequestHeaders
-    tokens: Tokens
-    pages: PageCache
+    site: Site
     shadowed: str | None = None  # whoever a read is for, if they may have a shadow ban

@@ -26,7 +26,7 @@ def page(document: Schema) -> str:
         body += _section(name, name, [f"<p>{_prose(schema.get('description', ''))}</p>", *_table(fields)])
     return f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Toprung API</title><link rel="stylesheet" href="docs.css">
+<title>Toprung API</title><link rel="stylesheet" href="static/common/docs.css">
 <nav>{"".join(menu)}</nav>
 <main><h1>Toprung API</h1>
 <p>{_prose(document["info"]["description"])} For tools, there is <a href="openapi.json">openapi.json</a>.</p>

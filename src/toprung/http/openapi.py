@@ -15,6 +15,8 @@ _REF = "#/components/schemas/{name}"
 _TAGS = {
     "writes": "Results and players",
     "reads": "Rankings",
+    "streams": "Live updates and exports",
+    "overview": "Overviews",
     "admin": "Boards and keys",
     "periods": "Periods and winners",
     "moderation": "Moderation and privacy",
@@ -30,6 +32,7 @@ _PATH_PARAMETERS = {
     "hold": "A hold's name, as `/status` shows it.",
     "flag_id": "A flag's id.",
     "void_id": "A void's id.",
+    "import_id": "Any name that tells this import from others.",
     "key_id": "A key's id.",
 }
 _INTRODUCTION = (
@@ -61,6 +64,7 @@ def document() -> dict[str, Any]:
 def _operation(route: Route, references: dict[Any, Any]) -> dict[str, Any]:
     problem = {"application/problem+json": {"schema": references[Problem]}}
     answer = {"application/json": {"schema": references[route.answer]}} if route.answer else None
+    answer = answer or {media: {} for media in route.media}
     responses: dict[str, Any] = {"default": {"description": "A refusal", "content": problem}}
     for status in route.statuses:
         content = problem if status >= 400 else answer if status in (200, 202) else None

@@ -1,15 +1,18 @@
 """Routes for operators: status, rebuilding and verifying the index, and Kafka records that were set aside."""
 
+from time import monotonic
 from typing import Annotated
 
+import psutil
 from msgspec import Meta
 
 from toprung.http.auth import Role
 from toprung.http.call import Call
+from toprung.http.meter import BOUNDS
 from toprung.http.reads import CursorQuery, Query
 from toprung.http.routing import route
 from toprung.model import limits
-from toprung.model.status import IndexStatus, Retried, SetAsidePage, Status, Verification
+from toprung.model.status import IndexStatus, Retried, SetAsidePage, Status, Verification, Vitals
 
 
 class RebuildQuery(Query, frozen=True):
@@ -20,6 +23,13 @@ class RebuildQuery(Query, frozen=True):
 def status(call: Call) -> Status:
     """How far the log has got, and how far the index and the Kafka consumers are behind."""
     return call.t.operations.status()
+
+
+@route("GET", "/vitals", Role.READ)
+def vitals(call: Call) -> Vitals:
+    """This node's requests by how long they took, its streams and its memory."""
+    meter, memory = call.site.meter, psutil.Process().memory_info().rss
+    return Vitals(monotonic() - meter.started_at, memory, call.site.hub.watchers, BOUNDS, meter.reads, meter.writes)
 
 
 @route("POST", "/index/rebuild", Role.ADMIN, slow=True, statuses=(200, 409))

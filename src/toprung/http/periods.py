@@ -72,3 +72,15 @@ def placings(call: Call, board: str, player: str, query: PeriodsQuery) -> Placin
     """Where a player finished in closed periods, from the latest. A page covers 100 periods."""
     call.caller.require_own(player, "placings")
     return call.t.periods(board).placings(player, kind=query.kind, cursor=query.cursor)
+
+
+@route("PUT", "/leaderboards/{board}/imports/{import_id}", Role.WRITE, slow=True, statuses=(204,))
+def wait_for_import(call: Call, board: str, import_id: str) -> None:
+    """Keep the board's periods from closing by themselves for the next minute, while history is brought in."""
+    call.t.periods(board).wait_for_import(import_id)
+
+
+@route("DELETE", "/leaderboards/{board}/imports/{import_id}", Role.WRITE, slow=True, statuses=(204,))
+def end_import(call: Call, board: str, import_id: str) -> None:
+    """Let periods close again."""
+    call.t.periods(board).end_import(import_id)

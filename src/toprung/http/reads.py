@@ -88,7 +88,7 @@ class PlayerIds(Struct, forbid_unknown_fields=True):
     player_ids: Annotated[list[str | int], Meta(max_length=limits.BATCH)]
 
 
-def _ranking(call: Call, board: str, view: View, among: list[str | int] | None = None) -> "Ranking":
+def ranking_for(call: Call, board: str, view: View, among: Sequence[str | int] | None = None) -> "Ranking":
     if view.friends_of is not None:
         call.caller.require_own(view.friends_of, "friends")
     return call.t.ranking(
@@ -112,7 +112,7 @@ def _hide_others_metadata(call: Call, entries: Sequence[Entry | Standing]) -> No
 @route("GET", "/leaderboards/{board}/players/{player}", Role.PLAYER)
 def player(call: Call, board: str, player: str, query: PlayerQuery) -> Standing:
     """One player's rank, score and top percent, with their neighbours."""
-    standing = _ranking(call, board, query).standing(player, around=query.around, metadata=query.metadata)
+    standing = ranking_for(call, board, query).standing(player, around=query.around, metadata=query.metadata)
     if query.metadata:
         _hide_others_metadata(call, [standing, *standing.around_me])
     return standing
@@ -126,39 +126,43 @@ def me(call: Call, board: str, query: MeQuery) -> Standing:
     return player(call, board, call.caller.player, query)
 
 
+def allowed_page(call: Call, board: str, query: TopQuery) -> tuple[Page, bool]:
+    """A page that the caller may see, and whether anyone may."""
+    if query.friends_of is not None or query.metadata:
+        call.caller.require(Role.PLAYER, board, "a friends board or metadata")
+    if not call.t.board(board).public:
+        call.caller.require(Role.PLAYER, board, "this leaderboard")
+    ranking = ranking_for(call, board, query)
+    page, is_top = ranking.top_within(limits.PUBLIC_TOP, query.n, query.offset, query.cursor, query.metadata)
+    if not (is_public := is_top and call.t.board(board).public):
+        call.caller.require(Role.PLAYER, board, "anything but the top 100 of a public leaderboard")
+    if query.metadata:
+        _hide_others_metadata(call, page.entries)
+    return page, is_public
+
+
 @route("GET", "/leaderboards/{board}/top", Role.ANYONE, answer=Page, statuses=(200, 304))
 def top(call: Call, board: str, query: TopQuery) -> Reply:
     """A page of a ranking. Anyone may read the top 100 of a public board. Takes `If-None-Match`."""
-    is_shared = query.friends_of is None and not query.metadata
-    if not is_shared:
-        call.caller.require(Role.PLAYER, board, "a friends board or metadata")
-    state = call.t.version, call.t.clock() // SECOND
-    encoded = None if call.shadowed else call.pages.get(state, (board, query))
-    if encoded is None:
-        if not call.t.board(board).public:
-            call.caller.require(Role.PLAYER, board, "this leaderboard")
-        ranking = _ranking(call, board, query)
-        page, is_top = ranking.top_within(limits.PUBLIC_TOP, query.n, query.offset, query.cursor, query.metadata)
-        if query.metadata:
-            _hide_others_metadata(call, page.entries)
-        encoded = Encoded.of(page, is_public=is_top and call.t.board(board).public)
-        if is_shared and not call.shadowed:
-            call.pages.put(state, (board, query), encoded)
-    if not encoded.is_public:
-        call.caller.require(Role.PLAYER, board, "anything but the top 100 of a public leaderboard")
+    state, pages = (call.t.version, call.t.clock() // SECOND), call.site.pages
+    encoded = None if call.shadowed else pages.get(state, (board, query))
+    if encoded is None or not (encoded.is_public or call.caller.may(Role.PLAYER, board)):
+        encoded = Encoded.of(*allowed_page(call, board, query))
+        if query.friends_of is None and not query.metadata and not call.shadowed:
+            pages.put(state, (board, query), encoded)
     return encoded.reply_to(call.headers.get("if-none-match"))
 
 
 @route("POST", "/leaderboards/{board}/ranks", Role.PLAYER, reads=True, body_limit=limits.LIST_BODY_BYTES)
 def ranks(call: Call, board: str, query: View, body: PlayerIds) -> Ranks:
     """The ranks and scores of up to 10,000 players at one moment."""
-    return _ranking(call, board, query).ranks(body.player_ids)
+    return ranking_for(call, board, query).ranks(body.player_ids)
 
 
 @route("POST", "/leaderboards/{board}/among", Role.PLAYER, reads=True, body_limit=limits.LIST_BODY_BYTES)
 def among(call: Call, board: str, query: TopQuery, body: PlayerIds) -> Page:
     """A page of a ranking of just these players, such as console friends. A player's token adds its own."""
-    ranking = _ranking(call, board, query, [*body.player_ids, *filter(None, [call.caller.player])])
+    ranking = ranking_for(call, board, query, [*body.player_ids, *filter(None, [call.caller.player])])
     page = ranking.top(query.n, offset=query.offset, cursor=query.cursor, metadata=query.metadata)
     _hide_others_metadata(call, page.entries)
     return page
@@ -167,13 +171,13 @@ def among(call: Call, board: str, query: TopQuery, body: PlayerIds) -> Page:
 @route("GET", "/leaderboards/{board}/at", Role.PLAYER)
 def at(call: Call, board: str, query: AtQuery) -> Place:
     """Who stands at a score or a percentile."""
-    return _ranking(call, board, query).at(score=query.score, percentile=query.percentile, around=query.around)
+    return ranking_for(call, board, query).at(score=query.score, percentile=query.percentile, around=query.around)
 
 
 @route("GET", "/leaderboards/{board}/distribution", Role.PLAYER)
 def distribution(call: Call, board: str, query: DistributionQuery) -> Distribution:
     """How many players have a score in each of some equal ranges."""
-    return _ranking(call, board, query).distribution(query.buckets)
+    return ranking_for(call, board, query).distribution(query.buckets)
 
 
 @route("GET", "/leaderboards/{board}/history/{player}", Role.PLAYER, slow=True)

@@ -8,17 +8,18 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
+from http import HTTPStatus
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 from msgspec import Struct
 
 from toprung.http.auth import Role
+from toprung.http.outlets import Headers
 from toprung.model import limits, parse
-from toprung.model.errors import Invalid, MethodNotAllowed, NotFound, shown
+from toprung.model.errors import Invalid, MethodNotAllowed, NotFound, ToprungError, shown
 
 F = TypeVar("F", bound=Callable[..., Any])
-Headers = list[tuple[str, str]]
 
 JSON = [("content-type", "application/json")]
 ANY_ORIGIN = [("access-control-allow-origin", "*")]  # safe, as no credential is ever sent unasked
@@ -38,6 +39,10 @@ class Problem(Struct):
     status: int
     detail: str
 
+    @classmethod
+    def of(cls, error: ToprungError) -> "Problem":
+        return cls("about:blank", HTTPStatus(error.status).phrase, error.status, str(error))
+
 
 @dataclass(eq=False)
 class Route:
@@ -54,6 +59,7 @@ class Route:
     listed: bool = True  # in the docs
     body_limit: int = limits.BODY_BYTES
     answer: Any = None  # for the docs, where the handler returns a Reply
+    media: tuple[str, ...] = ()  # of an answer that is not JSON, and comes in pieces
     decode: Callable[[bytes], Any] | None = None
     body: Any = field(init=False)
     query: Any = field(init=False)
@@ -61,7 +67,7 @@ class Route:
     def __post_init__(self) -> None:
         hints = inspect.get_annotations(self.handler)
         self.body, self.query = hints.get("body"), hints.get("query")
-        self.answer = self.answer or (None if hints["return"] is Reply else hints["return"])
+        self.answer = self.answer or (None if hints["return"] is Reply or self.media else hints["return"])
         self.decode = self.decode or (self.body and partial(parse.decode, kind=self.body))
         if self.may_lack_body:
             self.decode = lambda text: parse.decode(text or b"{}", self.body)

@@ -5,6 +5,8 @@ import gc
 import logging
 import multiprocessing
 import os
+import resource
+import signal
 import socket
 import ssl
 import sys
@@ -24,9 +26,11 @@ from msgspec.structs import astuple
 
 from toprung.directory import ADMIN_KEY_FILE, JWT_SECRET_FILE, Directory
 from toprung.http import tasks
-from toprung.http.app import App
+from toprung.http.app import Answer, App
+from toprung.http.routing import Reply
 from toprung.http.throttle import RateLimits
 from toprung.http.tokens import Tokens, TokenSettings
+from toprung.model import limits
 from toprung.model.errors import Invalid, ToprungError, Unavailable
 from toprung.services import Services
 from toprung.trouble import Trouble
@@ -67,6 +71,7 @@ class Settings:
     services: Services
     rate_limits: RateLimits
     tls: Tls | None
+    on_ready: "Callable[[Toprung, Settings], None] | None" = None  # runs in the worker, in place of the greeting
 
     @property
     def url(self) -> str:
@@ -90,6 +95,7 @@ def serve(settings: Settings) -> None:
         http=HTTPModes.http1,
         websockets=False,
         backlog=4096,
+        backpressure=_allow_connections(),
         log_level=LogLevels.error,
         ssl_cert=tls.certificate if tls else None,
         ssl_key=tls.key if tls else None,
@@ -98,6 +104,14 @@ def serve(settings: Settings) -> None:
         ssl_protocol_min=SSLProtocols.tls12,
     )
     server.serve(target_loader=partial(_Worker, settings), wrap_loader=False)
+
+
+def _allow_connections() -> int:
+    """Each stream holds a file descriptor, and the usual soft limit on those is 1,024."""
+    wanted, (soft, hard) = limits.STREAMS + 8192, resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(wanted, hard if hard > 0 else wanted)), hard))
+    return max(min(wanted, resource.getrlimit(resource.RLIMIT_NOFILE)[0] - 512), 64)  # the rest is for the log
 
 
 def _free_address(host: str, port: int) -> str:
@@ -144,20 +158,25 @@ class _Worker:
         print(f"Loading {'from PostgreSQL' if settings.services.database else settings.data}.{warning}", flush=True)
         try:
             t = self._load(is_lost.set)
-            print(f"Toprung is ready at {settings.url}, with its API docs at {settings.url}/docs", flush=True)
+            if settings.on_ready:
+                return settings.on_ready(t, settings)
+            print(f"Toprung is ready at {settings.url}, with a console at /admin and API docs at /docs", flush=True)
             if is_new:
                 print(_first_steps(settings), flush=True)
             while t.is_shared and is_lost.wait():
                 is_lost.clear()
-                self._app = App(settings.rate_limits)
+                old, self._app = self._app.site, App(settings.rate_limits)
+                if old:
+                    old.hub.close()
                 t.close()
-                del t
+                del t, old
                 gc.unfreeze()
                 gc.collect()
                 t = self._load(is_lost.set)
                 print("Toprung has loaded again.", flush=True)
         except Exception as error:
             _fail(error)
+        return None
 
     def _load(self, on_lost: Callable[[], None]) -> "Toprung":
         """Wait for as long as a service cannot be reached."""
@@ -182,11 +201,30 @@ class _Worker:
         return t
 
     def __call__(self, protocol: Any, scope: Any) -> None:
-        tasks.run(self._app.respond(scope, protocol), lambda reply: protocol.write_bytes(*astuple(reply)))
+        tasks.run(self._app.respond(scope, protocol), partial(self._send, protocol, scope, time.perf_counter()))
+
+    def _send(self, protocol: Any, scope: Any, began: float, answer: Answer) -> None:
+        if isinstance(answer, Reply):
+            protocol.write_bytes(*astuple(answer))
+            self._app.meter.note(scope.path, answer.status, time.perf_counter() - began)
+        else:
+            answer.start(protocol)
+
+    def __rsgi_init__(self) -> None:
+        """Granian waits for every reply before it stops, and a stream would never end by itself."""
+        stop: Any = signal.getsignal(signal.SIGTERM)
+
+        def end_streams(*arguments: object) -> None:
+            if self._app.site:
+                self._app.site.hub.close()
+            stop(*arguments)
+
+        for number in signal.SIGINT, signal.SIGTERM:
+            signal.signal(number, end_streams)
 
     def __rsgi_del__(self) -> None:
-        if self._app.t:
-            self._app.t.close()
+        if self._app.site:
+            self._app.site.t.close()
         os._exit(0)  # Granian's threads can panic if they meet an interpreter that is shutting down
 
 

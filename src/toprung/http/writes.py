@@ -24,6 +24,18 @@ class Wait(Query, frozen=True):
     )
 
 
+class BatchQuery(Wait, frozen=True):
+    dry_run: Annotated[bool, Meta(description="Store nothing, and tell what would become of each.")] = False
+
+
+class FriendLists(Struct, forbid_unknown_fields=True):
+    friends: Annotated[dict[str, list[str | int]], Meta(description="By player; 100,000 in all.")]
+
+
+class Names(Struct, forbid_unknown_fields=True):
+    names: Annotated[dict[str, str | None], Meta(description="By player.")]
+
+
 class Results(Struct, forbid_unknown_fields=True):
     results: Annotated[list[Result], Meta(max_length=limits.BATCH)]
 
@@ -77,10 +89,11 @@ def _decode_batch(text: bytes) -> Results:
     decode=_decode_batch,
     body_limit=limits.BATCH_BODY_BYTES,
 )
-async def submit_many(call: Call, query: Wait, body: Results) -> Reply:
+async def submit_many(call: Call, query: BatchQuery, body: Results) -> Reply:
     """Report up to 10,000 results. A bad one is `rejected` or a `conflict`, and the rest count."""
-    verdicts = await later(partial(call.t.enqueue, Submission(body.results, call.caller.boards, query.wait)))
-    return Reply(200 if query.wait else 202, JSON, parse.encode(Outcomes(outcomes(verdicts))))
+    submission = Submission(body.results, call.caller.boards, query.wait, dry_run=query.dry_run)
+    verdicts = await later(partial(call.t.enqueue, submission))
+    return Reply(200 if query.wait or query.dry_run else 202, JSON, parse.encode(Outcomes(outcomes(verdicts))))
 
 
 @route("POST", "/leaderboards/{board}/matches", Role.WRITE, slow=True, body_limit=limits.LIST_BODY_BYTES)
@@ -102,6 +115,12 @@ def set_friends(call: Call, player: str, body: Friends) -> Friends:
     return Friends([*call.t.set_friends(intact(player), body.friends)])
 
 
+@route("POST", "/friends", Role.WRITE, slow=True, statuses=(204,), body_limit=limits.BATCH_BODY_BYTES)
+def add_friends(call: Call, body: FriendLists) -> None:
+    """Add to the lists of up to 10,000 players."""
+    call.t.add_friends(body.friends)
+
+
 @route("GET", "/friends/{player}", Role.PLAYER, of_people=True)
 def friends(call: Call, player: str) -> Friends:
     """A player's friends."""
@@ -113,6 +132,12 @@ def friends(call: Call, player: str) -> Friends:
 def set_profile(call: Call, player: str, body: Name) -> Profile:
     """Set the name that a player's entries carry."""
     return call.t.set_name(intact(player), body.name)
+
+
+@route("POST", "/players", Role.WRITE, slow=True, statuses=(204,), body_limit=limits.BATCH_BODY_BYTES)
+def set_names(call: Call, body: Names) -> None:
+    """Set the names of up to 10,000 players."""
+    call.t.set_names(body.names)
 
 
 @route("GET", "/players/{player}", Role.PLAYER, of_people=True)

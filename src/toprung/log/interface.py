@@ -82,6 +82,8 @@ class People(Protocol):
     """Friend lists and names."""
 
     def friends(self, player_id: str) -> list[str]: ...
+    def friend_lists(self, player_ids: list[str]) -> list[list[str]]: ...
+
     def set_friends(self, lists: dict[str, list[str]]) -> None: ...
     def names(self, player_ids: list[str]) -> Sequence[str | None]: ...
     def set_names(self, names: dict[str, str | None]) -> None: ...
@@ -100,8 +102,10 @@ class History(Protocol):
     def with_metadata(self, board: int, times: dict[str, int]) -> list[tuple[str, Stored]]:
         """These players' results that have metadata and finished at the time given for each."""
 
-    def of_players(self, player_ids: Sequence[str], match: str = "") -> list[Played]:
-        """All their results, or those of a match, on all boards and in the log's order."""
+    def of_players(self, player_ids: Sequence[str]) -> list[Played]:
+        """All their results, on all boards and in the log's order."""
+
+    def in_match(self, board: int, player_id: str, match: str) -> list[Played]: ...
 
     def boards(self, player_ids: Sequence[str]) -> list[tuple[int, str]]:
         """Where each has results."""
@@ -111,6 +115,9 @@ class History(Protocol):
 
     def oldest(self, after: int, n: int) -> list[Played]:
         """The first results past a position, on all boards."""
+
+    def texts(self, board: int, start: int, stop: int) -> dict[int, tuple[str, str | None]]:
+        """What a `Batch` leaves out of a board's results: each one's match and metadata, by position."""
 
     def delete(self, transaction: Sql, positions: list[int]) -> None: ...
 

@@ -21,7 +21,7 @@ _FIXED_BY_RESULTS = ("order", "operator", "decimals", "timezone")
 _ATTRIBUTE = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
-class Board(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+class Board(Struct, frozen=True, gc=False):
     """A leaderboard: a set of rules."""
 
     id: str
@@ -82,6 +82,8 @@ def changed(board: Board, settings: Mapping[str, object]) -> Board:
     """`board` with `settings` applied and checked."""
     if settings.get("id", board.id) != board.id:
         raise Invalid(f"id cannot be changed from {board.id!r}")
+    if unknown := settings.keys() - Board.__struct_fields__:  # not left to the Struct, which older clients read with
+        raise Invalid(f"there is no setting {shown(min(unknown))}")
     new = parse.convert({**structs.asdict(board), **settings}, Board)
     checked_board_id(new.id)
     if new.timezone != "UTC" and new.timezone not in _zones():

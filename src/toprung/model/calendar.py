@@ -4,7 +4,7 @@ from toprung.model import periods
 from toprung.model.boards import Board
 from toprung.model.errors import Invalid, shown
 from toprung.model.periods import Span
-from toprung.model.times import SECOND
+from toprung.model.times import MINUTE, SECOND
 
 
 def keys_at(board: Board, second: int) -> list[str]:
@@ -16,6 +16,18 @@ def keys_at(board: Board, second: int) -> list[str]:
         if start <= time < end:
             keys.append(key)
     return keys
+
+
+def alike_until(board: Board, second: int) -> int:
+    """Every second from this one up to the one returned is in the same periods."""
+    zone, time = board.timezone, second * SECOND
+    edges = [midnight := periods.span_of(periods.keys_at(second, zone)["daily"], zone)[1]]
+    if periods.clocks_change_near(midnight // SECOND, zone) or periods.clocks_change_near(second, zone):
+        return second + 1
+    for season in board.seasons:
+        next_minute = [time // MINUTE * MINUTE + MINUTE] if season.cron else []
+        edges += [edge for edge in season.latest(time, zone)[1] if edge > time][:1] or next_minute
+    return min(edges) // SECOND
 
 
 def kind_of(board: Board, period: str) -> str:

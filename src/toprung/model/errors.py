@@ -73,6 +73,15 @@ class DataError(ToprungError):
     """A data directory cannot be used: it is held, damaged or from a newer release."""
 
 
+def error_for(status: int, message: str) -> ToprungError:
+    """The refusal that an HTTP status reports. A gateway's own 502 or 504 counts as a 503."""
+    if status == TooFrequent.status:
+        return TooFrequent(message, 1)
+    kinds = Malformed, Unauthorized, Forbidden, NotFound, TooSlow, Conflict, TooLarge, Invalid
+    other = Unavailable if 502 <= status <= 504 else ToprungError
+    return next((kind for kind in kinds if kind.status == status), other)(message)
+
+
 def shown(value: object) -> str:
     """Quote a caller's value for a message, cut short so that a huge one is not echoed."""
     text = repr(value) if isinstance(value, str) else str(value)

@@ -14,6 +14,8 @@ Kind = Literal["all", "daily", "weekly", "monthly"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 Span = tuple[int, int]  # a period's start, and the first moment after it
 
+FRINGE = 3 * 3600  # seconds
+
 _SHAPES: dict[Kind, tuple[re.Pattern[str], str]] = {  # a key's shape, and what makes it an ISO date
     "daily": (re.compile(r"\d{4}-\d\d-\d\d", re.ASCII), ""),
     "weekly": (re.compile(r"\d{4}-W\d\d", re.ASCII), "-1"),
@@ -67,6 +69,8 @@ def _beginnings(day: date, timezone: str) -> list[int]:
     return [it for it in midnights if has_begun(it) and not has_begun(it - SECOND)] or midnights[:1]
 
 
-def clocks_change(one_second: int, another: int, timezone: str) -> bool:
-    one, other = (from_micros(it * SECOND).astimezone(ZoneInfo(timezone)).utcoffset() for it in (one_second, another))
-    return one != other
+@lru_cache(maxsize=16_384)
+def clocks_change_near(second: int, timezone: str) -> bool:
+    """Close to such a change, a day can begin twice."""
+    before, after = (from_micros((second + it) * SECOND).astimezone(ZoneInfo(timezone)) for it in (-FRINGE, FRINGE))
+    return before.utcoffset() != after.utcoffset()

@@ -11,7 +11,7 @@ from toprung.model.errors import Conflict, ToprungError
 from toprung.model.scores import Score
 
 
-class Result(Struct, forbid_unknown_fields=True, gc=False):
+class Result(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     """One player's score in one match."""
 
     player_id: str | int
@@ -62,6 +62,7 @@ class Submission(Struct, gc=False):
     allowed: Container[str] | None = None  # leaderboards, or None for all
     wait: bool = False  # whether to answer only once they are readable
     report: bool = False  # whether to tell where its single result left the player
+    dry_run: bool = False  # whether only to tell what would become of them
 
 
 def outcomes(verdicts: Sequence[Verdict]) -> list[Outcome]:

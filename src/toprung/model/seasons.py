@@ -12,11 +12,10 @@ from msgspec import Meta, Struct, structs
 
 from toprung.model.errors import Invalid, shown
 from toprung.model.periods import KINDS, Span
-from toprung.model.times import EARLIEST, LATEST, SECOND, from_micros, to_micros
+from toprung.model.times import EARLIEST, LATEST, MINUTE, SECOND, from_micros, to_micros
 
 _NAME = re.compile(r"[a-z][a-z0-9_-]{0,63}")
 _START = re.compile(r"((?:0[1-9]|[1-8]\d)\d\d-\d\d-\d\dT\d\d:\d\d)(b?)", re.ASCII)
-_MINUTE = 60 * SECOND
 
 
 class Season(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -38,7 +37,7 @@ class Season(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
         """The key and span of the last occurrence to begin by `time`, or of the only one."""
         if self.cron is None:
             return self.name, self.span()
-        return _occurrence(self, timezone, time // _MINUTE)
+        return _occurrence(self, timezone, time // MINUTE)
 
     def span_of(self, key: str, timezone: str) -> Span:
         if self.cron is None and key == self.name:
@@ -56,7 +55,7 @@ class Season(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 @lru_cache(maxsize=4096)
 def _occurrence(season: Season, timezone: str, minute: int) -> tuple[str, Span]:
     """The key has the local time of the start, and a `b` if the clocks went back and showed that time before."""
-    cron, time = season.cron or "", minute * _MINUTE + _MINUTE - SECOND
+    cron, time = season.cron or "", minute * MINUTE + MINUTE - SECOND
     # Only going forward defines the occurrences, as the two directions can differ where the clocks change.
     *_, earlier = islice(CronSim(cron, from_micros(time).astimezone(ZoneInfo(timezone)), reverse=True), 3)
     starts = CronSim(cron, earlier)

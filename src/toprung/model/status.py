@@ -62,3 +62,19 @@ class SetAsidePage(Struct):
 class Retried(Struct):
     counted: int
     still_set_aside: int
+
+
+class Traffic(Struct, gc=False):
+    counts: Annotated[list[int], Meta(description="Requests that took up to each bound, and then longer.")]
+    failures: Annotated[int, Meta(description="Those answered with a 5xx.")] = 0
+
+
+class Vitals(Struct):
+    """Counts since this node started. Two readings give rates."""
+
+    uptime_seconds: float
+    memory_bytes: int
+    streams: int
+    bounds_seconds: list[float]
+    reads: Annotated[Traffic, Meta(description="Of `/leaderboards`.")]
+    writes: Annotated[Traffic, Meta(description="Of `/scores`.")]

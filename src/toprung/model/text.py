@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any, cast
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from toprung.model import limits, parse
 from toprung.model.errors import Invalid, shown
@@ -61,6 +61,16 @@ def checked_url(name: str, value: str) -> str:
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and " " not in value:
             return value
     raise Invalid(f"{name} must be an http:// or https:// URL")
+
+
+def path(*segments: str | int) -> str:
+    """For a URL. Each stays one segment, whatever it holds."""
+    if not {"", ".", ".."}.isdisjoint(segments):
+        raise Invalid("an id cannot be empty, '.' or '..'")
+    try:
+        return "".join(f"/{quote(as_text(segment), safe='')}" for segment in segments)
+    except UnicodeError:
+        raise Invalid("an argument is not valid UTF-8") from None
 
 
 def checked_players(name: str, values: Sequence[str | int], limit: int) -> Sequence[str]:

@@ -5,13 +5,15 @@ from datetime import UTC, datetime, timedelta
 from toprung.model.errors import Invalid
 
 SECOND = 1_000_000
+MINUTE = 60 * SECOND
 DAY = 86_400 * SECOND
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
 
 def to_micros(moment: datetime) -> int:
-    return (moment - EPOCH) // _MICROSECOND
+    span = moment - EPOCH  # dividing it by a microsecond takes twice as long
+    return span.days * DAY + span.seconds * SECOND + span.microseconds
 
 
 def from_micros(micros: int) -> datetime:

@@ -6,7 +6,7 @@ from toprung.engine.catalog import Catalog
 from toprung.engine.editor import Editor
 from toprung.engine.live import LiveBoard
 from toprung.engine.trust.verifier import Verifier
-from toprung.log import holds
+from toprung.log import holds, imports
 from toprung.log.records import PeriodsClosed
 from toprung.log.trust import flags
 from toprung.model import calendar
@@ -34,10 +34,16 @@ class Closer:
             return False
         self._trouble.passed()
         until, awaiting = min([now, *sources.values()]), flags.boards_awaiting(self._sql)
-        boards = [live for live in list(self._catalog.boards.values()) if live.due_at <= until]
+        if not (boards := self._due(until)):
+            return False
         verified = [live for live in boards if live.board.verify_period and self._ready(live, until, awaiting)]
         swept = {live: self._verifier.sweep(live) for live in verified}
         return self._editor.record(lambda: self._closing(until, swept))
+
+    def _due(self, until: int) -> list[LiveBoard]:
+        due = [live for live in list(self._catalog.boards.values()) if live.due_at <= until]
+        importing = imports.boards(self._sql, self._clock())
+        return [live for live in due if live.number not in importing and live.board.id not in self._catalog.refills]
 
     def _ready(self, live: LiveBoard, until: int, awaiting: Container[int]) -> list[str]:
         """The periods that are due, and have no verdicts left to wait for."""
@@ -53,9 +59,8 @@ class Closer:
     def _closing(self, until: int, swept: dict[LiveBoard, int]) -> PeriodsClosed | None:
         """A board with a verifier closes only if nobody can have risen into its top since it was swept."""
         awaiting, periods = flags.boards_awaiting(self._sql), dict[str, list[str]]()
-        for name, live in list(self._catalog.boards.items()):
-            if live.due_at <= until and name not in self._catalog.refills and len(periods) < _MOST_BOARDS:
-                is_swept = not live.board.verify_period or swept.get(live) == live.revised_at
-                if is_swept and (keys := self._ready(live, until, awaiting)):
-                    periods[name] = keys
+        for live in self._due(until):
+            is_swept = not live.board.verify_period or swept.get(live) == live.revised_at
+            if is_swept and len(periods) < _MOST_BOARDS and (keys := self._ready(live, until, awaiting)):
+                periods[live.board.id] = keys
         return PeriodsClosed(periods, self._clock(), by_admin=False) if periods else None

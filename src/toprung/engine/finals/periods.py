@@ -14,7 +14,7 @@ from toprung.engine.live import LiveBoard
 from toprung.engine.node import Node
 from toprung.engine.standings import standing_in
 from toprung.engine.trust.verifier import Verifier
-from toprung.log import finals
+from toprung.log import finals, imports
 from toprung.log.finals import Final
 from toprung.log.records import PeriodsClosed, ReissueAsked
 from toprung.log.trust import flags
@@ -22,7 +22,7 @@ from toprung.model import calendar, limits, tiers
 from toprung.model.errors import Conflict, Invalid
 from toprung.model.finals import Period, Periods, Placing, Placings, Winners
 from toprung.model.scores import HIGHEST, LOWEST
-from toprung.model.text import checked_player
+from toprung.model.text import checked_player, checked_text
 from toprung.model.times import LATEST, SECOND, from_micros
 
 _Cursor = tuple[Annotated[int, Meta(ge=LOWEST, le=HIGHEST)], Annotated[str, Meta(pattern=r"^[\w@:-]*$")]]
@@ -150,6 +150,15 @@ class BoardPeriods:
                 f"{count:,} of the results in {key} await a verdict; decide their flags, or force the closing"
             )
         return PeriodsClosed({self._board_id: [key]}, self._clock(), by_admin=True) if is_open else None
+
+    def wait_for_import(self, name: str) -> None:
+        """Keep periods from closing by themselves for the next minute, or until `end_import`."""
+        live = self._catalog.readable(self._board_id)
+        imports.renew(self._sql, live.number, checked_text("an import's name", name), self._clock())
+
+    def end_import(self, name: str) -> None:
+        live = self._catalog.readable(self._board_id)
+        imports.end(self._sql, live.number, checked_text("an import's name", name), self._clock())
 
     def reissue(self, period: str) -> Period:
         """Count a closed period again, with the results and settings of now, as its next revision."""

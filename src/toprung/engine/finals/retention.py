@@ -11,7 +11,7 @@ from toprung.engine.editor import Editor
 from toprung.engine.fold import fold_apart
 from toprung.engine.live import AHEAD, LiveBoard
 from toprung.engine.node import Node
-from toprung.log import bases, exclusions, finals, holds
+from toprung.log import bases, exclusions, finals, holds, imports
 from toprung.log.bases import Base
 from toprung.log.records import FinalsChanged, Played, TrimAsked, TrimDone, ints
 from toprung.model import calendar
@@ -85,8 +85,9 @@ class Retention:
     def _trim_asked(self) -> TrimAsked | None:
         """Each board goes a whole day at a time, as a replay that is under way has to start again."""
         horizons, sources = {}, holds.every(self._sql).values()
+        importing = imports.boards(self._sql, self._clock())
         for board_id, live in list(self._catalog.boards.items()):
-            days, ledger = live.board.keep_results_days, live.ledger
+            days, ledger = live.number not in importing and live.board.keep_results_days, live.ledger
             if days and ledger.has_results and not ledger.is_trimming and board_id not in self._catalog.refills:
                 needed = {*ledger.periods, *ledger.issues, *calendar.keys_at(live.board, self._clock() // SECOND)} - {
                     "all"

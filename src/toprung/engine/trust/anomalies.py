@@ -19,12 +19,11 @@ from toprung.log.interface import READ_STEP
 from toprung.log.records import Doubt, Played, Row, Stored, ints
 from toprung.model.boards import Board
 from toprung.model.scores import from_units
-from toprung.model.times import SECOND
+from toprung.model.times import MINUTE
 from toprung.native.hashing import hash_texts
 from toprung.native.memory import address_of, reserve
 
 _RECALLED = 40  # results
-_MINUTE = 60 * SECOND
 # Time to spare, in seconds: a share of all that passes, less some for each result. From 2,500 a second there is none.
 _SHARE, _COST, _MOST_SPARE = 0.05, 20e-6, 0.02
 
@@ -105,10 +104,10 @@ class Watch:
 
     def _too_many(self, board: Board, row: Row, in_commit: list[Row]) -> Doubt | None:
         """The kernel counts retries too, so the matches are counted here."""
-        most, minute = board.max_matches_per_minute, row.finished_at // _MINUTE
+        most, minute = board.max_matches_per_minute, row.finished_at // MINUTE
         stored = self._log.history.page(row.board, row.player_id, None, most)[0]
-        played = {it.match for it in stored if it.finished_at // _MINUTE == minute}
-        played |= {it.match_id for it in in_commit if it.board == row.board and it.finished_at // _MINUTE == minute}
+        played = {it.match for it in stored if it.finished_at // MINUTE == minute}
+        played |= {it.match_id for it in in_commit if it.board == row.board and it.finished_at // MINUTE == minute}
         reason = f"{len(played):,} matches finished within one minute, and the leaderboard expects {most:,} at most"
         return Doubt("rate", reason) if len(played) > most else None
 

@@ -78,7 +78,7 @@ class Gate:
             return Doubt("too_fast", f"{shown(score)} points in {float(seconds):,.1f} s is more than {pace} a second")
         return None
 
-    def file(self, admitted: list[Row | Verdict]) -> None:
+    def file(self, admitted: list[Row | Verdict], dry_run: bool) -> None:
         """Flag the suspects. One that was stored under earlier rules is a retry, and becomes a duplicate."""
         suspects = {i: it for i, it in enumerate(admitted) if isinstance(it, Suspect)}
         stored = self._log.stored_scores([it.row for it in suspects.values()])
@@ -86,8 +86,9 @@ class Gate:
             if stored.get(n) == suspect.row.score:
                 admitted[i] = DUPLICATE
                 del suspects[i]
-        with self._log.sql.atomically() as transaction:
-            flags.add(transaction, self._log.seed, [(None, it.row, it.doubt) for it in suspects.values()])
+        if not dry_run:
+            with self._log.sql.atomically() as transaction:
+                flags.add(transaction, self._log.seed, [(None, it.row, it.doubt) for it in suspects.values()])
 
 
 def _impossible(live: LiveBoard, score: Score, claimed: Score | None) -> Doubt | None:

@@ -85,8 +85,8 @@ class Voids:
     def _find(self, live: LiveBoard, player: str | None, match: str | None, during: Span) -> list[Played]:
         log, (start, end) = self._log, during
         if player is not None:
-            own = [row for row in log.history.of_players([player], match or "") if row.board == live.number]
-            return [row for row in own if start <= row.finished_at < end]
+            own = log.history.in_match(live.number, player, match) if match else log.history.of_players([player])
+            return [row for row in own if row.board == live.number and start <= row.finished_at < end]
         if match is not None and start == ALWAYS[0]:
             registered = matches.starts(log.sql, log.seed, live.number, [(match, "")]).values()
             start = min([*registered, self._clerk.clock() - limits.RETRY_SECONDS * SECOND])

@@ -7,7 +7,7 @@ from toprung.log import annexes
 from toprung.log.interface import Sql
 from toprung.log.postgres import identities
 from toprung.log.postgres.database import Database, columns_of
-from toprung.log.records import Played, Stored
+from toprung.log.records import Played, Stored, ints
 from toprung.model.scores import HIGHEST
 
 _FIELDS, _PLAYED = ", ".join(Stored._fields), Played.__struct_fields__
@@ -30,8 +30,13 @@ _THEIRS = r"""
     unnest($1::bigint[], $2::bigint[], string_to_array($3, E'\n')) AS wanted (low, high, id),
     LATERAL (SELECT * FROM toprung.results WHERE identity BETWEEN low AND high AND player = id OFFSET 0) AS theirs
 """
-_OF_PLAYERS = columns_of(_PLAYED, f"SELECT {', '.join(_PLAYED)} FROM {_THEIRS} WHERE $4 IN ('', match)")
+_OF_PLAYERS = columns_of(_PLAYED, f"SELECT {', '.join(_PLAYED)} FROM {_THEIRS}")
+_IN_MATCH = columns_of(_PLAYED, f"{_SELECT} WHERE (identity, board, player, match) = ($1, $2, $3, $4)")
 _AT = columns_of(_PLAYED, f"{_SELECT} WHERE position = ANY ($1)")
+_TEXTS = columns_of(
+    ["position", "match", "metadata"],
+    "SELECT position, match, metadata FROM toprung.results WHERE board = $1 AND position >= $2 AND position < $3",
+)
 _OLDEST = columns_of(_PLAYED, f"{_SELECT} WHERE position > $1 ORDER BY position LIMIT $2")
 
 
@@ -48,8 +53,12 @@ class PostgresHistory:
         rows = self._database.rows(_AT_TIMES, list(times), list(times.values()), board)
         return [(player_id, Stored(*row)) for player_id, *row in rows]
 
-    def of_players(self, player_ids: Sequence[str], match: str = "") -> list[Played]:
-        return sorted(self._played(_OF_PLAYERS, *self._spans(player_ids), match), key=attrgetter("position"))
+    def of_players(self, player_ids: Sequence[str]) -> list[Played]:
+        return sorted(self._played(_OF_PLAYERS, *self._spans(player_ids)), key=attrgetter("position"))
+
+    def in_match(self, board: int, player_id: str, match: str) -> list[Played]:
+        identity = identities.identify(self._database.seed, ints([board]), [player_id], [match]).item()
+        return self._played(_IN_MATCH, identity, board, player_id, match)
 
     def boards(self, player_ids: Sequence[str]) -> list[tuple[int, str]]:
         return list(self._database.rows(f"SELECT DISTINCT board, player FROM {_THEIRS}", *self._spans(player_ids)))
@@ -63,6 +72,10 @@ class PostgresHistory:
 
     def oldest(self, after: int, n: int) -> list[Played]:
         return self._played(_OLDEST, after, n)
+
+    def texts(self, board: int, start: int, stop: int) -> dict[int, tuple[str, str | None]]:
+        positions, *texts = self._database.columns(_TEXTS, board, start, stop)
+        return dict(zip(positions, zip(*texts, strict=True), strict=True))
 
     def _played(self, query: str, *parameters: object) -> list[Played]:
         return list(map(Played, *self._database.columns(query, *parameters)))

@@ -34,8 +34,10 @@ class PostgresPeople:
         return list(map(dict(self._database.rows(query, "\n".join(player_ids))).get, player_ids))
 
     def friends(self, player_id: str) -> list[str]:
-        (lines,) = self._friends.ask([player_id])
-        return lines.split("\n") if lines else []
+        return self.friend_lists([player_id])[0]
+
+    def friend_lists(self, player_ids: list[str]) -> list[list[str]]:
+        return [lines.split("\n") if lines else [] for lines in self._friends.ask(player_ids)]
 
     def set_friends(self, lists: dict[str, list[str]]) -> None:
         self._database.change(_SET_FRIENDS, "\n".join(lists), list(map("\n".join, lists.values())))

@@ -38,7 +38,7 @@ def columns_of(names: str, source: str) -> str:
     return f"SELECT {', '.join(f'json_group_array({name})' for name in names.split(', '))} FROM {source}"
 
 
-def insert(connection: apsw.Connection, table: str, columns: Sequence[Sequence[Any]]) -> None:
+def insert(connection: apsw.Connection, table: str, columns: Sequence[Sequence[Any]], verb: str = "INSERT") -> None:
     """Insert rows in runs whose lengths are powers of two, so that few statements need preparing."""
     width, left = len(columns), len(columns[0])
     values: list[Any] = [None] * (width * left)
@@ -47,13 +47,13 @@ def insert(connection: apsw.Connection, table: str, columns: Sequence[Sequence[A
     start = 0
     while left:
         count = min(1 << left.bit_length() - 1, _MOST_ROWS)
-        connection.execute(_insertion(table, width, count), values[start : start + width * count])
+        connection.execute(_insertion(verb, table, width, count), values[start : start + width * count])
         start, left = start + width * count, left - count
 
 
 @cache
-def _insertion(table: str, width: int, count: int) -> str:
-    return f"INSERT INTO {table} VALUES " + ",".join([f"({','.join('?' * width)})"] * count)
+def _insertion(verb: str, table: str, width: int, count: int) -> str:
+    return f"{verb} INTO {table} VALUES " + ",".join([f"({','.join('?' * width)})"] * count)
 
 
 @lru_cache(maxsize=256)

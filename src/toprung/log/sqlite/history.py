@@ -35,7 +35,8 @@ def _chains(fields: str) -> str:
     """
 
 
-_OF_PLAYERS = _chains(_PLAYED) + columns_of(_PLAYED, "chain WHERE ? IN ('', match)")
+_OF_PLAYERS = _chains(_PLAYED) + columns_of(_PLAYED, "chain")
+_IN_MATCH = _chains("position, match") + "SELECT position FROM chain WHERE match = ?"
 _BOARDS = _chains("board, player") + columns_of("board, player", "(SELECT DISTINCT board, player FROM chain)")
 _AT_TIMES = columns_of(
     f"key, {_FIELDS}",
@@ -43,6 +44,7 @@ _AT_TIMES = columns_of(
     WHERE metadata IS NOT NULL AND board = ?""",
 )
 _AT = columns_of(_PLAYED, f"json_each(?) CROSS JOIN results ON position = value WHERE board != {trimming.STUB}")
+_TEXTS = columns_of("position, match, metadata", "results WHERE board = ? AND position >= ? AND position < ?")
 _OLDEST = columns_of(
     _PLAYED, f"(SELECT * FROM results WHERE position > ? AND board != {trimming.STUB} ORDER BY position LIMIT ?)"
 )
@@ -69,9 +71,13 @@ class SqliteHistory:
         indexes, *columns = self._database.columns(_AT_TIMES, wanted, board)
         return [(player_ids[i], row) for i, row in zip(indexes, map(Stored, *columns), strict=True)]
 
-    def of_players(self, player_ids: Sequence[str], match: str = "") -> list[Played]:
+    def of_players(self, player_ids: Sequence[str]) -> list[Played]:
         """With their stubs, which are on no board."""
-        return sorted(self._played(_OF_PLAYERS, self._heads_of(player_ids), match), key=attrgetter("position"))
+        return sorted(self._played(_OF_PLAYERS, self._heads_of(player_ids)), key=attrgetter("position"))
+
+    def in_match(self, board: int, player_id: str, match: str) -> list[Played]:
+        positions = [at for (at,) in self._database.rows(_IN_MATCH, self._heads_of([player_id]), match)]
+        return [row for row in self.at(sorted(positions)) if row.board == board]
 
     def boards(self, player_ids: Sequence[str]) -> list[tuple[int, str]]:
         boards, players = self._database.columns(_BOARDS, self._heads_of(player_ids))
@@ -86,6 +92,10 @@ class SqliteHistory:
 
     def oldest(self, after: int, n: int) -> list[Played]:
         return self._played(_OLDEST, after, n)
+
+    def texts(self, board: int, start: int, stop: int) -> dict[int, tuple[str, str | None]]:
+        positions, *texts = self._database.columns(_TEXTS, board, start, stop)
+        return dict(zip(positions, zip(*texts, strict=True), strict=True))
 
     def _played(self, query: str, *parameters: object) -> list[Played]:
         positions, boards, players, *rest = self._database.columns(query, *parameters)

@@ -1,9 +1,11 @@
 """Friend lists and names, by player number."""
 
+from itertools import accumulate, chain, pairwise
+
 import numpy as np
 
 from toprung.log.interface import Sql
-from toprung.log.sqlite.database import Database, as_json, columns_of
+from toprung.log.sqlite.database import Database, Session, as_json, columns_of, insert
 from toprung.log.sqlite.players import Players
 from toprung.roster import NOBODY
 
@@ -18,14 +20,23 @@ class SqlitePeople:
 
     def friends(self, player_id: str) -> list[str]:
         rows = self._database.rows("SELECT friends FROM friends WHERE player = ?", self._roster.find(player_id))
-        return self._roster.ids(np.frombuffer(rows[0][0], "<i4").astype(np.int64)) if rows else []
+        return self._ids_in(rows[0][0]) if rows else []
+
+    def friend_lists(self, player_ids: list[str]) -> list[list[str]]:
+        numbers = self._roster.find_many(player_ids).tolist()
+        found = dict(self._database.rows("SELECT player, friends FROM friends WHERE player = ANY ($1)", numbers))
+        return [self._ids_in(found[number]) if number in found else [] for number in numbers]
+
+    def _ids_in(self, packed: bytes) -> list[str]:
+        return self._roster.ids(np.frombuffer(packed, "<i4").astype(np.int64))
 
     def set_friends(self, lists: dict[str, list[str]]) -> None:
         with self._players.transaction() as connection:
-            for player_id, friends in lists.items():
-                self._players.keep(connection, numbers := self._roster.add([player_id, *friends]))
-                values = int(numbers[0]), numbers[1:].astype("<i4").tobytes()
-                connection.execute("REPLACE INTO friends VALUES (?, ?)", values)
+            numbers = self._roster.add([*lists, *chain.from_iterable(lists.values())])
+            self._players.keep(connection, numbers)
+            packed, ends = numbers.astype("<i4").tobytes(), accumulate(map(len, lists.values()), initial=len(lists))
+            own = [packed[4 * start : 4 * stop] for start, stop in pairwise(ends)]
+            insert(connection, "friends", [numbers[: len(lists)].tolist(), own], "REPLACE")
 
     def names(self, player_ids: list[str]) -> list[str | None]:
         numbers = as_json(self._roster.find_many(player_ids).tolist())
@@ -35,11 +46,9 @@ class SqlitePeople:
     def set_names(self, names: dict[str, str | None]) -> None:
         with self._players.transaction() as connection:
             self._players.keep(connection, numbers := self._roster.add(list(names)))
-            for player, name in zip(numbers.tolist(), names.values(), strict=True):
-                if name is None:
-                    connection.execute("DELETE FROM profiles WHERE player = ?", (player,))
-                else:
-                    connection.execute("REPLACE INTO profiles VALUES (?, ?)", (player, name))
+            insert(connection, "profiles", [numbers.tolist(), [name or "" for name in names.values()]], "REPLACE")
+            if nameless := [it for it, name in zip(numbers.tolist(), names.values(), strict=True) if name is None]:
+                Session(connection).change("DELETE FROM profiles WHERE player = ANY ($1)", nameless)
 
     def erase(self, transaction: Sql, player_id: str, event: int) -> None:
         if (player := self._roster.find(player_id)) != NOBODY:

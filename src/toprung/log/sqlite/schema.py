@@ -57,6 +57,7 @@ MIGRATIONS = [
     ) STRICT;
     CREATE TABLE holds (name TEXT PRIMARY KEY, caught_up_to INTEGER NOT NULL) STRICT;
 
+    CREATE TABLE imports (board INTEGER, name TEXT, expires_at INTEGER NOT NULL, PRIMARY KEY (board, name)) STRICT;
     CREATE TABLE bases (
         board INTEGER, player TEXT, segment TEXT,
         score INTEGER NOT NULL, achieved_at INTEGER NOT NULL, moved INTEGER NOT NULL,

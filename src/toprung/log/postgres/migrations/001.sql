@@ -63,6 +63,7 @@ CREATE TABLE final_blocks (
 ) WITH (toast_tuple_target = 8160);  -- keeps a block in its row, uncompressed
 CREATE TABLE holds (name text PRIMARY KEY, caught_up_to bigint NOT NULL);
 
+CREATE TABLE imports (board bigint, name text, expires_at bigint NOT NULL, PRIMARY KEY (board, name));
 CREATE TABLE bases (
     board bigint, player text COLLATE "C", segment text COLLATE "C", score bigint NOT NULL, achieved_at bigint NOT NULL, moved bigint NOT NULL,
     PRIMARY KEY (board, player, segment)
