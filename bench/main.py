@@ -8,17 +8,19 @@ from pathlib import Path
 
 import anomalies
 import closing
+import files
 import mixed
 import moderation
 import peers
 import scale
 import shapes
 import standing
+import watchers
 from population import IDS, SCORES, Population
 from processes import Toprung
 from report import Report
 
-PARTS = ["peers", "rates", "mixed", "moderation", "library", "shapes", "anomalies", "closing"]
+PARTS = ["peers", "rates", "mixed", "moderation", "watchers", "library", "shapes", "files", "anomalies", "closing"]
 PARTS += ["postgres", "redis", "shared-closing", "shared-moderation"]
 
 
@@ -42,7 +44,7 @@ def main():
         folder.chmod(0o711)  # PostgreSQL may run as another user
         # The peers go first and are gone before Toprung starts, so that each has the machine's memory to itself.
         sample = peers.measure(folder, people, args.seconds, report) if "peers" in args.only else people.sample()
-        if {"rates", "mixed", "moderation", "library"} & set(args.only):
+        if {"rates", "mixed", "moderation", "watchers", "library"} & set(args.only):
             with Toprung(folder) as server:
                 standing.load_and_restart(server, people, sample, report)
                 if "rates" in args.only:
@@ -51,10 +53,15 @@ def main():
                     mixed.measure(server, people, args.seconds, report)
                 if "moderation" in args.only:
                     moderation.measure(server, people, report)
+                if "watchers" in args.only:
+                    watchers.measure(server, people, args.seconds, report)
+                    watchers.python_client(server, people, report)
             if "library" in args.only:
                 standing.library(folder / "data", people, report)
         if "shapes" in args.only:
             shapes.measure(folder, report)
+        if "files" in args.only:
+            files.measure(folder / "files", people, report)
         if "anomalies" in args.only:
             anomalies.measure(folder / "anomalies", report)
         if "closing" in args.only:

@@ -120,12 +120,11 @@ def test_a_client_that_does_not_read_is_owed_only_the_latest(server):
 
 @embedded
 def test_a_player_has_a_limit_on_streams(server):
+    request = f"GET /leaderboards/global/stream?n=1 HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {token('many')}"
     with ExitStack() as stack:
         for _ in range(limits.STREAMS_A_CALLER):
             line = stack.enter_context(socket.create_connection(("127.0.0.1", server.port)))
-            line.sendall(
-                f"GET /leaderboards/global/stream?n=1 HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {token('many')}\r\n\r\n".encode()
-            )
+            line.sendall(f"{request}\r\n\r\n".encode())
             assert line.recv(12) == b"HTTP/1.1 200"
         refusal = server.request("GET", "/leaderboards/global/stream", key=token("many"))
         assert (refusal.status_code, "streams at once" in refusal.text) == (429, True)

@@ -114,6 +114,7 @@ def _write(pieces: Iterator[bytes], output: Path | None) -> None:
     try:
         if output is None:
             sys.stdout.buffer.writelines(pieces)
+            sys.stdout.buffer.flush()
         elif output.exists() and not output.is_file():  # a pipe or a device
             with output.open("wb") as file:
                 file.writelines(pieces)

@@ -76,7 +76,7 @@ class Feed:
         self.state, self.is_over = None, not isinstance(error, Unavailable)
 
     def _set(self, kind: bytes, data: bytes, gist: object) -> None:
-        self.id, self.gist = xxhash.xxh3_64_hexdigest(data), gist
+        self.id, self.gist, self.is_over = xxhash.xxh3_64_hexdigest(data), gist, False
         self.event = b"event: %s\nid: %s\ndata: %s\n\n" % (kind, self.id.encode(), data)
 
 

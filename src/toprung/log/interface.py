@@ -105,7 +105,8 @@ class History(Protocol):
     def of_players(self, player_ids: Sequence[str]) -> list[Played]:
         """All their results, on all boards and in the log's order."""
 
-    def in_match(self, board: int, player_id: str, match: str) -> list[Played]: ...
+    def in_match(self, board: int, player_id: str, match: str) -> list[Played]:
+        """The result, if it can be found with no search of the player's history."""
 
     def boards(self, player_ids: Sequence[str]) -> list[tuple[int, str]]:
         """Where each has results."""

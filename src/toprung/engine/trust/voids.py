@@ -85,7 +85,8 @@ class Voids:
     def _find(self, live: LiveBoard, player: str | None, match: str | None, during: Span) -> list[Played]:
         log, (start, end) = self._log, during
         if player is not None:
-            own = log.history.in_match(live.number, player, match) if match else log.history.of_players([player])
+            known = log.history.in_match(live.number, player, match) if match and during == ALWAYS else []
+            own = (row for row in known or log.history.of_players([player]) if match in (None, row.match))
             return [row for row in own if row.board == live.number and start <= row.finished_at < end]
         if match is not None and start == ALWAYS[0]:
             registered = matches.starts(log.sql, log.seed, live.number, [(match, "")]).values()

@@ -1,6 +1,6 @@
 """Reads of stored results by player."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 
 from toprung.log import annexes
@@ -12,6 +12,7 @@ from toprung.model import limits
 from toprung.native.jit import Ints
 from toprung.roster import NOBODY, Roster
 
+_Blocks = Callable[[int, Ints, str], list[list[int]]]  # the stretches of the log that may hold a recent result
 _FIELDS, _PLAYED = ", ".join(Stored._fields), ", ".join(Played.__struct_fields__)
 _IS_HIT = f"(board = coalesce(?3, board) AND board != {trimming.STUB})"
 _PAGE = f"""
@@ -36,7 +37,11 @@ def _chains(fields: str) -> str:
 
 
 _OF_PLAYERS = _chains(_PLAYED) + columns_of(_PLAYED, "chain")
-_IN_MATCH = _chains("position, match") + "SELECT position FROM chain WHERE match = ?"
+_IN_MATCH = columns_of(
+    _PLAYED,
+    """json_each(?) AS block CROSS JOIN results ON position BETWEEN block.value->>0 AND block.value->>1
+    WHERE (board, player, match) = (?, ?, ?)""",
+)
 _BOARDS = _chains("board, player") + columns_of("board, player", "(SELECT DISTINCT board, player FROM chain)")
 _AT_TIMES = columns_of(
     f"key, {_FIELDS}",
@@ -51,8 +56,8 @@ _OLDEST = columns_of(
 
 
 class SqliteHistory:
-    def __init__(self, database: Database, roster: Roster, heads: Ints) -> None:
-        self._database, self._roster, self._heads = database, roster, heads
+    def __init__(self, database: Database, roster: Roster, heads: Ints, blocks_of: _Blocks) -> None:
+        self._database, self._roster, self._heads, self._blocks_of = database, roster, heads, blocks_of
 
     def page(self, board: int | None, player_id: str, start: int | None, n: int) -> tuple[list[Stored], int]:
         player = self._roster.find(player_id)
@@ -76,8 +81,8 @@ class SqliteHistory:
         return sorted(self._played(_OF_PLAYERS, self._heads_of(player_ids)), key=attrgetter("position"))
 
     def in_match(self, board: int, player_id: str, match: str) -> list[Played]:
-        positions = [at for (at,) in self._database.rows(_IN_MATCH, self._heads_of([player_id]), match)]
-        return [row for row in self.at(sorted(positions)) if row.board == board]
+        players = self._roster.find_many([player_id])
+        return self._played(_IN_MATCH, self._blocks_of(board, players, match), board, int(players[0]), match)
 
     def boards(self, player_ids: Sequence[str]) -> list[tuple[int, str]]:
         boards, players = self._database.columns(_BOARDS, self._heads_of(player_ids))

@@ -88,7 +88,7 @@ class SqliteLog:
         self.heads: Ints = reserve(np.int64, limits.PLAYERS)
         self.sql: Sql = database
         self.people: People = SqlitePeople(database, self.players)
-        self.history: History = SqliteHistory(database, roster, self.heads)
+        self.history: History = SqliteHistory(database, roster, self.heads, self._blocks_of)
         self.checkpoints: Checkpoints = CheckpointFile(folder)
         self._receipts = Receipts(folder, fewest_receipts, self._identities)
         self._news = threading.Event()
@@ -180,6 +180,12 @@ class SqliteLog:
         hashes = np.empty_like(players)
         receipt_kernels.identify(self.database.seed, ints(boards), players, "\n".join(matches).encode(), hashes)
         return hashes
+
+    def _blocks_of(self, board: int, players: Ints, match: str) -> list[list[int]]:
+        hashes, since = self._identify([board], players, [match]), self.mark.stamp - RETRY_WINDOW
+        return list(
+            map(list, {(start, end) for _, start, end in self._receipts.blocks(hashes, self.heads[players], since)})
+        )
 
     def _remember(self, positions: Ints, players: Ints, hashes: Ints, stamps: Sequence[int]) -> None:
         np.maximum.at(self.heads, players, positions)

@@ -47,8 +47,9 @@ export function dots(points, ends) {
 
 /** Values in order, from zero up. */
 export function sparkline(values) {
+  if (values.length < 2) return null;
   const most = Math.max(...values) * 1.15 || 1;
   const points = values.map((value, i) => [(100 * i) / (values.length - 1), 98 - (96 * value) / most]).join(" ");
   const shapes = [svg("polygon", { points: `0,100 ${points} 100,100` }), svg("polyline", { points })];
-  return values.length > 1 && plot("Up to the last minute", shapes);
+  return plot("Up to the last minute", shapes);
 }
