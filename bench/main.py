@@ -54,7 +54,7 @@ def main():
                 if "moderation" in args.only:
                     moderation.measure(server, people, report)
                 if "watchers" in args.only:
-                    watchers.measure(server, people, args.seconds, report)
+                    watchers.measure(server, people, report)
                     watchers.python_client(server, people, report)
             if "library" in args.only:
                 standing.library(folder / "data", people, report)

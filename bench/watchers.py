@@ -19,6 +19,7 @@ from testbed.daemon import until
 from toprung.client import Client
 
 WATCHERS = 5000
+_TURNS, _SECONDS = 7, 3  # with and without streams in turn, as the machine's own speed drifts
 
 
 def _watch(port, queries, pipe):
@@ -52,6 +53,7 @@ def _watchers(server, queries):
     finally:
         process.kill()
         process.join()
+        until(lambda: not server.client.get("/vitals").json()["streams"])
 
 
 def _new_leader(server):
@@ -62,7 +64,7 @@ def _new_leader(server):
 @contextmanager
 def _play(server, people):
     """1,000 results a second, and a new leader every second."""
-    bodies, is_over = [batch(people.new_results(100)) for _ in range(600)], threading.Event()
+    bodies, is_over = [batch(people.new_results(100)) for _ in range(100)], threading.Event()
 
     def play():
         for tick, body in enumerate(bodies):
@@ -80,39 +82,43 @@ def _play(server, people):
 
 def _delays(server, ask, count):
     delays = []
-    for _ in range(8):
+    for _ in range(5):
         time.sleep(2.5)
         ask()
         began = time.monotonic()
         _new_leader(server)
         time.sleep(1.5)
-        assert len(times := ask()[0]) == count
+        times = ask()[0]
+        assert len(times) == count
         delays += [moment - began for moment in times]
     return delays
 
 
-def measure(server, people, seconds, report):
+def measure(server, people, report):
     report.heading("Live streams: one rank, beside 1,000 results and one new leader a second")
-    reads = [("GET", f"{BOARD}/players/{player}", KEY, "") for player in people.anyone(200_000)]
+    reads = [("GET", f"{BOARD}/players/{player}", KEY, "") for player in people.anyone(100_000)]
     pin([server], SERVER_CORE)
 
     def read_rate():
         with _play(server, people):
-            return server.hammer(server.data.parent, reads, 2 * seconds)[0]
+            return server.hammer(server.data.parent, reads, _SECONDS)[0]
 
     for name, queries in {
         "10 on the top 100": ["n=100"] * 10,
-        "5,000 on the top 10": ["n=10"] * WATCHERS,
         "5,000 on the top 100": ["n=100"] * WATCHERS,
         "5,000 on a player each": [f"player={player}" for player in people.anyone(WATCHERS)],
     }.items():
-        alone = [read_rate()]
+        ratios, events = [], 0
+        for _ in range(_TURNS):
+            alone = read_rate()
+            with _watchers(server, queries) as ask:
+                ask()
+                ratios.append(read_rate() / alone)
+                events += ask()[1] / len(queries)
         with _watchers(server, queries) as ask:
             delays = _delays(server, ask, len(queries))
-            watched, sent = [read_rate(), read_rate()], ask()[1]
-        alone.append(read_rate())
-        report.add(OURS, f"{name}: read rate lost", 100 - 100 * np.mean(watched) / np.mean(alone), "%")
-        report.add(OURS, "  events a stream meanwhile", sent / len(queries) / (4 * seconds), "a second")
+        report.add(OURS, f"{name}: read rate lost", 100 - 100 * np.median(ratios), "%")
+        report.add(OURS, "  events a stream meanwhile", events / (_TURNS * _SECONDS), "a second")
         report.add(OURS, "  a lone change, from its request", 1000 * np.median(delays), "ms", spread(delays))
     pin([server], SERVER_CORE, LOAD_CORE)
 

@@ -210,7 +210,7 @@ def test_other_sites_may_read_but_not_write(server):
 def test_the_api_describes_itself_without_other_hosts(server):
     document = server.request("GET", "/openapi.json", key=None).json()
     OpenAPIV31SpecValidator(document).validate()
-    page = server.client.get("/", follow_redirects=True).text
+    page = server.client.get("/docs").text
     assert all(path in page for path in document["paths"])
     assert set(re.findall(r'href="#(\w+)"', page)) <= set(re.findall(r'id="(\w+)"', page))
     assert "//" not in page

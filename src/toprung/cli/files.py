@@ -113,7 +113,8 @@ def export(
 def _write(pieces: Iterator[bytes], output: Path | None) -> None:
     try:
         if output is None:
-            sys.stdout.buffer.writelines(pieces)
+            for piece in pieces:
+                sys.stdout.buffer.write(piece)
             sys.stdout.buffer.flush()
         elif output.exists() and not output.is_file():  # a pipe or a device
             with output.open("wb") as file:

@@ -47,7 +47,7 @@ def _operation(operation: Schema) -> Iterator[str]:
 
 
 def _content(message: Schema) -> str:
-    return "".join(_type(media["schema"]) for media in message.get("content", {}).values())
+    return " or ".join(_type(it["schema"]) if it else media for media, it in message.get("content", {}).items())
 
 
 def _table(fields: list[tuple[str, Schema, Schema, bool]]) -> Iterator[str]:
