@@ -8,6 +8,7 @@ from pathlib import Path
 
 import anomalies
 import closing
+import contests
 import files
 import mixed
 import moderation
@@ -20,7 +21,19 @@ from population import IDS, SCORES, Population
 from processes import Toprung
 from report import Report
 
-PARTS = ["peers", "rates", "mixed", "moderation", "watchers", "library", "shapes", "files", "anomalies", "closing"]
+PARTS = [
+    "peers",
+    "rates",
+    "mixed",
+    "moderation",
+    "watchers",
+    "library",
+    "shapes",
+    "files",
+    "contests",
+    "anomalies",
+    "closing",
+]
 PARTS += ["postgres", "redis", "shared-closing", "shared-moderation"]
 
 
@@ -62,6 +75,8 @@ def main():
             shapes.measure(folder, report)
         if "files" in args.only:
             files.measure(folder / "files", people, report)
+        if "contests" in args.only:
+            contests.measure(folder, people, report)
         if "anomalies" in args.only:
             anomalies.measure(folder / "anomalies", report)
         if "closing" in args.only:

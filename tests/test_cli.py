@@ -3,6 +3,7 @@ import os
 import signal
 import stat
 import subprocess
+from datetime import UTC, datetime
 
 import jwt
 import pytest
@@ -138,3 +139,18 @@ def test_a_first_start_makes_its_secrets_and_says_how_to_submit(tmp_path):
 
         server.process.send_signal(signal.SIGKILL)  # the parent alone
         until(lambda: server.status("/healthz") is None, seconds=10)
+
+
+def test_contests(server, remote, tmp_path):
+    cup = '[{"name": "cup", "cron": "0 0 1 1 *", "tournament": {"must_join": true}}]'
+    contests = "--league", '{"divisions": ["tin", "gold"]}', "--teams", "{}", "--subscore", '{"order": "asc"}'
+    remote("boards", "set", "contest", "--seasons", cup, *contests)
+    assert json.loads(remote("periods", "join", "contest", "cup", "a", "--json"))["has_entered"]
+    now = f"{datetime.now(UTC):%F %T}"
+    (file := tmp_path / "a.csv").write_text(f"player,score,subscore,team,date\na,5,0,red,{now}\nb,5,-1,red,{now}")
+    assert "1 stored, but left out of a tournament" in remote("import", file, "--board", "contest")
+    assert "Next rank: 6 takes it from b (1 away)" in remote("rank", "contest", "a")
+    assert remote("league", "contest", "a").splitlines()[-1].split()[:5] == ["2", "a", "5", "0", "promotion"]
+    assert remote("top", "contest", "--teams").splitlines()[-1].split()[:3] == ["1", "red", "10"]
+    assert remote("team", "contest", "red").splitlines()[-1].split() == ["2", "a", "5", "50.0%"]
+    assert remote("export", "contest").splitlines()[-1].endswith("Z,0")

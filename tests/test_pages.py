@@ -95,6 +95,21 @@ def test_a_player_finds_neighbours_and_friends_and_a_visitor_does_not(server, pa
     expect(page.get_by_role("tab", name="Friends")).to_have_count(0)
 
 
+def test_leagues_teams_tournaments_and_subscores_on_the_page(server, page):
+    cup = {"name": "cup", "cron": "0 0 1 1 *", "tournament": {"max_attempts": 3}}
+    board = server.board(seasons=[cup], league={"divisions": [HOSTILE, "gold"], "promote": 1}, teams={}, subscore={})
+    for player, score in ("ada", 30), ("bob", 10):
+        submit(server, board, player, score, subscore=7, attributes={"team": HOSTILE})
+    page.goto(f"/?board={board}&period=cup#key={token('bob')}")
+    expect(page.locator("#top .score small")).to_have_text(["7", "7"])
+    expect(page.locator("#player")).to_contain_text(re.compile("21 to pass ada.*2 attempts left"))
+    click(page, "League", "tab")
+    expect(page.locator("[data-zone=promotion] .name")).to_have_text(["ada"])
+    page.get_by_label("Segment").select_option(label="Teams")
+    page.locator("#top button", has_text=HOSTILE).click()
+    expect(page.locator("#circle .score small")).to_have_text(["75%", "25%"])
+
+
 def test_a_private_board_needs_a_key_and_only_the_bare_list_may_be_framed(server, page):
     board = server.board((HOSTILE, 1), public=False)
     page.goto(f"/?board={board}")

@@ -25,6 +25,7 @@ from toprung.model.answers import (
     Standings,
 )
 from toprung.model.boards import Board
+from toprung.model.contests import Entrant, Group, Team
 from toprung.model.errors import Conflict, DataError, Invalid, NotFound, ToprungError, Unavailable
 from toprung.model.finals import Period, Placing, Winner
 from toprung.model.keys import Key, NewKey
@@ -40,10 +41,11 @@ if TYPE_CHECKING:
     from toprung.engine.toprung import Toprung
 
 __all__ = [
-    "AuditEntry", "Ban", "Board", "Boards", "Bucket", "Conflict", "DataError", "Distribution", "Entry", "Flag",
-    "FriendsService", "History", "Invalid", "Kafka", "Key", "Move", "NewKey", "NotFound", "Outcome", "Page",
-    "PastResult", "Period", "PersonalData", "Place", "Placing", "Profile", "Ranking", "Ranks", "Result", "Season",
-    "Standing", "Standings", "Tier", "Toprung", "ToprungError", "Unavailable", "Void", "Webhook", "Winner", "open",
+    "AuditEntry", "Ban", "Board", "Boards", "Bucket", "Conflict", "DataError", "Distribution", "Entrant", "Entry",
+    "Flag", "FriendsService", "Group", "History", "Invalid", "Kafka", "Key", "Move", "NewKey", "NotFound", "Outcome",
+    "Page", "PastResult", "Period", "PersonalData", "Place", "Placing", "Profile", "Ranking", "Ranks", "Result",
+    "Season", "Standing", "Standings", "Team", "Tier", "Toprung", "ToprungError", "Unavailable", "Void", "Webhook",
+    "Winner", "open",
 ]  # fmt: skip
 
 

@@ -18,9 +18,12 @@ _MOODS = str.split("""Swift Silent Cosmic Frosty Lucky Rapid Neon Brave Sly Migh
     Jolly Shadow Crimson Zen Wild Solar Lunar Nimble Dizzy Iron Velvet Amber Rusty Sonic Arctic""")
 _ANIMALS = str.split("""Otter Falcon Panda Lynx Gecko Badger Heron Koala Viper Moose Raven Tiger Newt Walrus Fox Ibis
     Yak Puffin Cobra Lemur Bison Orca Mantis Wombat Toucan Jackal Crab Hare Owl""")
+_CLANS = "Legion", "Guild"
 _COUNTRIES = str.split("US BR IN DE JP GB FR KR MX PL CA ES TR ID AU SE")
 _TIERS = [{"name": "champion", "top": 3}, {"name": "diamond", "top": 100}, {"name": "gold", "percent": 1}]
 _TIERS += [{"name": "silver", "percent": 10}, {"name": "bronze", "percent": 50}]
+_LEAGUE = {"divisions": ["bronze", "silver", "gold"], "period": "daily"}
+_CUP = {"name": "hourly-cup", "cron": "0 * * * *", "tournament": {"max_entrants": 500, "max_attempts": 3}}
 _ELITE, _REGULARS = 150, 3000
 _FRIENDS = 12
 _MATCHES_A_SECOND, _TICK_SECONDS, _CHEAT_SECONDS = 400, 0.25, 45
@@ -33,21 +36,23 @@ class Game:
         self._skills = np.sort(self._random.lognormal(6.2, 0.45, players))[::-1]  # the best have the lowest numbers
         shares = 1 / np.arange(2, len(_COUNTRIES) + 2)
         self._countries = self._random.choice(len(_COUNTRIES), players, p=shares / shares.sum()).tolist()
-        self.hero = self._ids[min(_REGULARS, players) // 2]
+        self._hero = min(_REGULARS, players) // 2
+        self.hero = self._ids[self._hero]
 
     def set_up(self) -> None:
         t, everyone, now = self._t, len(self._ids), from_micros(self._t.clock())
         t.delete_board("global")
         t.put_board(ARENA, operator="sum", segments=["country"], tiers=_TIERS, anomalies="hold", max_score=10**6)
+        t.put_board(ARENA, league=_LEAGUE, teams={"attribute": "clan", "best": 10})
         t.put_board(SPEEDRUN, order="asc", decimals=3, periods=["all", "weekly"], tiers=_TIERS[:1])
+        t.put_board(SPEEDRUN, subscore={"order": "asc", "max": 99}, seasons=[_CUP])  # the subscore counts crashes
         careers = (self._skills * self._random.gamma(12, 1, everyone)).astype(int).tolist()
         t.submit_many(self._result(player, score, None, timeless=True) for player, score in enumerate(careers))
-        self._play([self._ids.index(self.hero)], None)
         for days in range(14, -1, -1):
             moment = now - timedelta(days=days)
-            self._play(self._some(min(everyone // 4, 1500 if days else 20_000)), moment)
+            self._play(list({self._hero, *self._some(min(everyone // 4, 1500 if days else 20_000))}), moment)
         for board in ARENA, SPEEDRUN:
-            for period in t.periods(board).list().periods:
+            for period in reversed(t.periods(board).list().periods):
                 if period.ends_at and period.ends_at < now:
                     t.periods(board).close(period.period)
         self._befriend(range(min(_REGULARS, everyone)))
@@ -75,14 +80,18 @@ class Game:
     def _play(self, players: list[int], moment: datetime | None) -> None:
         forms = (self._skills[players] * self._random.lognormal(0, 0.3, len(players))).tolist()
         results = [self._result(player, int(form), moment) for player, form in zip(players, forms, strict=True)]
-        for player, form in zip(players[::4], forms[::4], strict=True):
+        for player, form in ((it, form) for it, form in zip(players, forms, strict=True) if it % 4 == 0):
             lap = Decimal(int(50_000 + 900_000 / math.sqrt(form))).scaleb(-3)
-            results.append(Result(self._ids[player], next(self._matches), lap, SPEEDRUN, moment))
+            results.append(
+                Result(self._ids[player], next(self._matches), lap, SPEEDRUN, moment, subscore=int(form) % 5)
+            )
         self._t.submit_many(results)
 
     def _result(self, player: int, score: int, moment: datetime | None, timeless: bool = False) -> Result:
-        country = _COUNTRIES[self._countries[player]]
-        return Result(self._ids[player], next(self._matches), score, ARENA, moment, timeless, {"country": country})
+        attributes: dict[str, str | int | None] = {"country": _COUNTRIES[self._countries[player]]}
+        if player < _REGULARS:
+            attributes["clan"] = f"{_MOODS[player * 7 % 61 % len(_MOODS)]} {_CLANS[player * 7 % 61 // len(_MOODS)]}"
+        return Result(self._ids[player], next(self._matches), score, ARENA, moment, timeless, attributes)
 
     def _befriend(self, players: Iterable[int]) -> None:
         lists = {}

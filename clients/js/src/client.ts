@@ -1,6 +1,6 @@
 import { Connection, type Options, path, type Query, ToprungError } from "./connection.js";
 import { Ranking } from "./ranking.js";
-import type { Id, Outcome, PastResult, Period, Placing, Result, Standing, View, Winner } from "./types.js";
+import type { Entrant, Group, Id, Outcome, PastResult, Period, Placing, Result, Standing, Team, View, Winner } from "./types.js";
 
 const RESULTS_A_CALL = 5000;
 
@@ -70,6 +70,23 @@ export class Client {
 
   placings(player: Id, leaderboard = "global"): AsyncGenerator<Placing> {
     return this.#connection.every("placings", path("leaderboards", leaderboard, "placings", player), {});
+  }
+
+  /** The player's group in the board's league. */
+  group(player: Id, leaderboard = "global", options: { period?: string } = {}): Promise<Group> {
+    return this.#connection.ask("GET", path("leaderboards", leaderboard, "league", player), options);
+  }
+
+  team(team: Id, leaderboard = "global", options: { period?: string; n?: number; offset?: number } = {}): Promise<Team> {
+    return this.#connection.ask("GET", path("leaderboards", leaderboard, "teams", team), options);
+  }
+
+  join(leaderboard: string, tournament: string, player: Id): Promise<Entrant> {
+    return this.request("PUT", ["leaderboards", leaderboard, "periods", tournament, "entrants", player]);
+  }
+
+  entrant(leaderboard: string, tournament: string, player: Id): Promise<Entrant> {
+    return this.request("GET", ["leaderboards", leaderboard, "periods", tournament, "entrants", player]);
   }
 
   async friends(player: Id): Promise<string[]> {

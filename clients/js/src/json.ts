@@ -1,7 +1,7 @@
 /** JSON in which scores never pass through a float. */
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
-const SCORES = /^(low|high|scores|stats|weights|trimmed|max_points_per_second|(\w+_)?score(_gap)?)$/;
+const SCORES = /^(low|high|scores|stats|weights|trimmed|max_points_per_second|(\w+_|sub)?score(_gap)?)$/;
 
 /** Node 20 does not show a reviver a number's text, so each is first quoted. A mark tells it from a real string. */
 export function parse<T>(text: string): T {
@@ -32,7 +32,7 @@ function withoutExponent(text: string): string {
 
 export function stringify(value: unknown): string {
   return JSON.stringify(value, (key, item) => {
-    if (typeof item === "number" && /^(score|player_id|match_id)$/.test(key) && !(Math.abs(item) < 2 ** 53)) {
+    if (typeof item === "number" && /^(score|subscore|player_id|match_id)$/.test(key) && !(Math.abs(item) < 2 ** 53)) {
       throw new RangeError(`the ${key} ${item} is not exact as a number; give a bigint or a string`);
     }
     return typeof item === "bigint" ? String(item) : item;

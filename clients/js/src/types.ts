@@ -7,6 +7,7 @@ export interface Result {
   player_id: Id;
   match_id: Id;
   score?: ScoreInput;
+  subscore?: ScoreInput;
   leaderboard?: string;
   finished_at?: string | Date;
   timeless?: boolean;
@@ -32,6 +33,7 @@ export interface Outcome {
   detail?: string;
   flag?: string;
   late_for?: string[];
+  left_out_of?: string[];
   standings?: Move[];
   segment_standings?: Move[];
 }
@@ -43,12 +45,15 @@ export interface View {
   revision?: number;
   approximate?: boolean;
   seen_by?: Id;
+  /** Rank teams: each `player_id` is then a team's name. */
+  teams?: boolean;
 }
 
 export interface Entry {
   rank: number;
   player_id: string;
   score: Score;
+  subscore?: Score;
   achieved_at: string;
   name?: string;
   metadata?: Record<string, unknown>;
@@ -78,6 +83,9 @@ export interface Standing {
   exact: boolean;
   around_me: Entry[];
   revision?: number;
+  subscore?: Score;
+  /** With `around`, unless they lead. */
+  next_rank?: { rank: number; player_id: string; score: Score; score_gap: Score };
   tier?: string;
   next_tier?: { name: string; score: Score; score_gap: Score; rank_gap?: number };
   name?: string;
@@ -116,6 +124,8 @@ export interface PastResult {
   timeless: boolean;
   attributes?: Record<string, string>;
   metadata?: Record<string, unknown>;
+  subscore?: Score;
+  left_out_of?: string[];
   flag?: "overflow" | "held" | "void";
   stats?: Record<string, Score>;
   replay_url?: string;
@@ -150,4 +160,38 @@ export interface Placing {
   score: Score;
   tier?: string;
   payout_id?: string;
+}
+
+export interface Group {
+  leaderboard: string;
+  period: string;
+  state: "open" | "closed";
+  ends_at: string;
+  player_id: string;
+  division: string | null;
+  group: number | null;
+  rank: number | null;
+  entries: (Entry & { zone?: "promotion" | "relegation" })[];
+}
+
+export interface Team {
+  leaderboard: string;
+  period: string;
+  team: string;
+  rank: number | null;
+  score: Score | null;
+  teams: number;
+  size: number;
+  members: { rank: number; player_id: string; score: Score; counts: boolean; share: number | null; name?: string }[];
+}
+
+export interface Entrant {
+  leaderboard: string;
+  period: string;
+  player_id: string;
+  has_entered: boolean;
+  attempts: number;
+  attempts_left: number | null;
+  entrants: number;
+  places_left: number | null;
 }

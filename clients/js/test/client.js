@@ -63,6 +63,19 @@ test("batches and pages", async () => {
   assert.equal(heavy.filter((it) => it.status === "accepted").length, 110);
 });
 
+test("leagues, teams, tournaments and subscores", async () => {
+  const seasons = [{ name: "cup", cron: "0 0 1 1 *", tournament: { max_attempts: 3 } }];
+  const leaderboard = await newBoard({ seasons, league: { divisions: ["tin", "gold"] }, teams: {}, subscore: {} });
+  assert.equal((await client.join(leaderboard, "cup", "ada")).attempts_left, 3);
+  const result = { leaderboard, player_id: "ada", match_id: 1, score: 5, subscore: 7, attributes: { team: "a/b" } };
+  await client.submit(result, { wait: true });
+  assert.equal((await client.entrant(leaderboard, "cup", "ada")).attempts_left, 2);
+  const [seat] = (await client.group("ada", leaderboard)).entries;
+  assert.deepEqual([seat.zone, seat.subscore], ["promotion", "7"]);
+  assert.equal((await client.ranking(leaderboard, { teams: true }).top()).entries[0].score, "5");
+  assert.equal((await client.team("a/b", leaderboard)).members[0].share, 100);
+});
+
 test("live updates, until the board is gone or the signal says so", async () => {
   const leaderboard = await newBoard();
   const stop = new AbortController();

@@ -63,6 +63,9 @@ def set_board(
     verify_period: Annotated[str | None, option("--verify-period", "Verify this kind's top; or none.")] = None,
     verify_top: Annotated[int | None, option("--verify-top", "How far down results are verified.")] = None,
     hold_seconds: Annotated[int | None, option("--hold-seconds", "How long closing waits for verdicts.")] = None,
+    subscore: Annotated[str | None, option("--subscore", 'JSON: {"order": "asc"}, to break ties by it.')] = None,
+    league: Annotated[str | None, option("--league", 'JSON: {"divisions": ["bronze", "gold"]}; or null.')] = None,
+    teams: Annotated[str | None, option("--teams", 'JSON: {"attribute": "clan", "best": 5}; or null.')] = None,
     json: Json = False,
     url: Url = None,
     data: Data = DEFAULT_DATA,
@@ -79,7 +82,8 @@ def set_board(
     for name, text in (numbers | {"keep_results_days": keep_results_days, "max_points_per_second": pace}).items():
         if text is not None:
             settings[name] = None if text == "none" else _number(name, text)
-    for name, text in ("seasons", seasons), ("tiers", tiers), ("keep_periods", keep_periods), ("weights", weights):
+    structured = {"seasons": seasons, "tiers": tiers, "keep_periods": keep_periods, "weights": weights}
+    for name, text in (structured | {"subscore": subscore, "league": league, "teams": teams}).items():
         if text is not None:
             settings[name] = _json(name, text)
     if verify_period is not None:

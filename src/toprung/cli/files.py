@@ -11,7 +11,7 @@ import typer
 
 from toprung.cli.api import connect
 from toprung.cli.options import DEFAULT_DATA, BoardId, Data, Revision, Url, app, option
-from toprung.cli.reads import FriendsOf, Period, Segment
+from toprung.cli.reads import FriendsOf, Period, Segment, Teams
 from toprung.model.errors import Invalid
 
 Kind = Literal["results", "friends", "profiles"]
@@ -28,6 +28,7 @@ def import_(
     kind: Annotated[Kind, option("--as", "What the rows are.")] = "results",
     player: Annotated[str | None, _column("--player", "Players' ids. Columns with usual names need no option.")] = None,
     score: Annotated[str | None, _column("--score", "Numbers, or durations such as 1:23.456.")] = None,
+    subscore: Annotated[str | None, _column("--subscore", "On a leaderboard that has one.")] = None,
     match: Annotated[str | None, _column("--match", "Match ids; or none, to make them from the rows.")] = None,
     finished_at: Annotated[str | None, _column("--finished-at", "Times; or none, to count for all time only.")] = None,
     attribute: Annotated[list[str] | None, _column("--attribute", "COLUMN or NAME=COLUMN; repeatable.")] = None,
@@ -62,7 +63,7 @@ def import_(
         raise Invalid("results come from Redis by a redis:// URL together with --sorted-set KEY")
     if each is not None and score is not None:
         raise Invalid("give --score or --each, not both")
-    columns = {"player": player, "score": score, "match": match, "finished-at": finished_at}
+    columns = {"player": player, "score": score, "subscore": subscore, "match": match, "finished-at": finished_at}
     attributes = {it.partition("=")[0]: it.partition("=")[2] or it for it in attribute or ()}
     reading = Reading(
         source or sorted_set or Path(file).name, columns, attributes, each, decimal_mark, date_format, rounds
@@ -91,6 +92,7 @@ def export(
     period: Period = None,
     segment: Segment = None,
     friends_of: FriendsOf = None,
+    teams: Teams = False,
     revision: Revision = None,
     format: Annotated[
         Literal["csv", "jsonl"] | None, option("--format", "By default, as the file's name or csv.")
@@ -100,11 +102,13 @@ def export(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """Write a whole ranking, or a leaderboard's results, as it all stood at one moment."""
-    if results and (segment or friends_of or revision):
-        raise Invalid("--results takes --period, but no --segment, --friends-of or --revision")
+    if results and (segment or friends_of or revision or teams):
+        raise Invalid("--results takes --period, but no --segment, --friends-of, --teams or --revision")
     format = format or ("jsonl" if output and output.suffix.lower() in (".jsonl", ".ndjson") else "csv")
     with connect(url, data) as api:
-        ranking = api.client.ranking(board, period=period, segment=segment, friends_of=friends_of, revision=revision)
+        ranking = api.client.ranking(
+            board, period=period, segment=segment, friends_of=friends_of, revision=revision, teams=teams
+        )
         pieces = api.client.export_results(board, period=period, format=format) if results else ranking.export(format)
         with closing(pieces):
             _write(pieces, output)

@@ -27,6 +27,7 @@ T = TypeVar("T")
 _OUTCOMES = {
     "duplicate": "already there",
     "late": "stored, but too late for a closed period (`toprung periods reissue` counts them)",
+    "left out": "stored, but left out of a tournament",
     "held": "held for review",
     "bad": "bad",
 }

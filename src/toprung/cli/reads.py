@@ -10,6 +10,7 @@ from toprung.model.text import checked_board_id, checked_player, path
 
 Period = Annotated[str | None, option("--period", "all, daily, weekly, monthly, a season, or a key such as 2027-W01.")]
 Segment = Annotated[str | None, option("--segment", "An attribute and its value, such as country:DE.")]
+Teams = Annotated[bool, option("--teams", "Rank teams in place of players.")]
 FriendsOf = Annotated[str | None, option("--friends-of", "Rank only this player and their friends.")]
 
 
@@ -21,6 +22,7 @@ def top(
     period: Period = None,
     segment: Segment = None,
     friends_of: FriendsOf = None,
+    teams: Teams = False,
     revision: Revision = None,
     json: Json = False,
     url: Url = None,
@@ -30,13 +32,22 @@ def top(
     target = path("leaderboards", checked_board_id(board), "top")
     with connect(url, data) as api:
         page = api.call(
-            "GET", target, n=n, offset=offset, period=period, segment=segment, friends_of=friends_of, revision=revision
+            "GET",
+            target,
+            n=n,
+            offset=offset,
+            period=period,
+            segment=segment,
+            friends_of=friends_of,
+            revision=revision,
+            teams=teams or None,
         )
     if json:
         print_json(page)
         return
-    print(f"{_title(page)}: {page['total']:,} {'player' if page['total'] == 1 else 'players'}")
-    _print_entries(page["entries"])
+    noun = "team" if teams else "player"
+    print(f"{_title(page)}: {page['total']:,} {noun}{'s' * (page['total'] != 1)}")
+    print_entries(page["entries"], noun=noun)
 
 
 @app.command()
@@ -47,6 +58,7 @@ def rank(
     period: Period = None,
     segment: Segment = None,
     friends_of: FriendsOf = None,
+    teams: Teams = False,
     revision: Revision = None,
     json: Json = False,
     url: Url = None,
@@ -56,7 +68,14 @@ def rank(
     target = path("leaderboards", checked_board_id(board), "players", checked_player(player))
     with connect(url, data) as api:
         me = api.call(
-            "GET", target, around=around, period=period, segment=segment, friends_of=friends_of, revision=revision
+            "GET",
+            target,
+            around=around,
+            period=period,
+            segment=segment,
+            friends_of=friends_of,
+            revision=revision,
+            teams=teams or None,
         )
     if json:
         print_json(me)
@@ -69,7 +88,10 @@ def rank(
             print(f"Tier: {me['tier']}")
         if goal := me.get("next_tier"):
             print(f"Next tier: {goal['name']}, at {shown(goal['score'])} ({shown(goal['score_gap'])} away)")
-        _print_entries(me["around_me"], player)
+        if rival := me.get("next_rank"):
+            score, gap = shown(rival["score"]), shown(rival["score_gap"])
+            print(f"Next rank: {score} takes it from {rival['player_id']} ({gap} away)")
+        print_entries(me["around_me"], player, "team" if teams else "player")
 
 
 def _title(answer: dict[str, Any]) -> str:
@@ -77,11 +99,12 @@ def _title(answer: dict[str, Any]) -> str:
     return f"{answer['leaderboard']}, {'all time' if answer['period'] == 'all' else answer['period']}{final}"
 
 
-def _print_entries(entries: list[dict[str, Any]], marked: str | None = None) -> None:
+def print_entries(entries: list[dict[str, Any]], marked: str | None = None, noun: str = "player") -> None:
     if not entries:
         return
-    fields = ["rank", "player_id", *(["name"] if any("name" in entry for entry in entries) else []), "score"]
+    possible = "rank", "player_id", "name", "score", "subscore", "zone"
+    fields = [field for field in possible if any(field in entry for entry in entries)]
     rows = ([*map(entry.get, fields), entry["achieved_at"][:19].replace("T", " ")] for entry in entries)
     place = next((i for i, entry in enumerate(entries) if entry["player_id"] == marked), None)
     print()
-    print_table([*(field.removesuffix("_id") for field in fields), "achieved (UTC)"], rows, marked=place)
+    print_table([*(noun if field == "player_id" else field for field in fields), "achieved (UTC)"], rows, marked=place)

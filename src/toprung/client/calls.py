@@ -12,6 +12,7 @@ from toprung.client.ranking import RemoteRanking
 from toprung.model import limits, parse
 from toprung.model.answers import Boards, History, PastResult, Profile, Standing, Standings
 from toprung.model.boards import DEFAULT_BOARD, Board
+from toprung.model.contests import Entrant, Group, Team
 from toprung.model.finals import Period, Periods, Placing, Placings, Winner, Winners
 from toprung.model.results import Outcome, Result
 from toprung.model.scores import Score
@@ -62,11 +63,12 @@ class ServerCalls(Calls[W]):
         stats: Mapping[str, Score | float] | None = None,
         replay: bytes | None = None,
         replay_url: str | None = None,
+        subscore: Score | float | str | None = None,
         wait: bool = False,
     ) -> Outcome:
         """Report one result. With `wait`, the outcome has its standings. After a retry it can be `duplicate`."""
         values = player_id, match_id, score, leaderboard, finished_at, timeless, attributes, metadata
-        body = dict(zip(Result.__struct_fields__, (*values, stats, replay, replay_url), strict=True))
+        body = dict(zip(Result.__struct_fields__, (*values, stats, replay, replay_url, subscore), strict=True))
         return await self._connection.ask(Outcome, "POST", "/scores", {"wait": wait or None}, body)
 
     @call
@@ -108,10 +110,11 @@ class ServerCalls(Calls[W]):
         revision: int | None = None,
         approximate: bool = False,
         seen_by: Id | None = None,
+        teams: bool = False,
     ) -> RemoteRanking[W]:
         """A view to read from. `period` is a kind, a season or a key; `segment` is like `country:DE`."""
         view = {"period": period, "segment": segment, "friends_of": friends_of, "revision": revision}
-        more = {"approximate": approximate or None, "seen_by": seen_by}
+        more = {"approximate": approximate or None, "seen_by": seen_by, "teams": teams or None}
         return RemoteRanking(self._connection, _board(leaderboard), view | more)
 
     @series
@@ -136,6 +139,31 @@ class ServerCalls(Calls[W]):
     @series
     def placings(self, player_id: Id, leaderboard: str = DEFAULT_BOARD) -> AsyncGenerator[Placing, None]:
         return self._connection.every(Placings, "placings", _board(leaderboard, "placings", player_id), {})
+
+    # Leagues, teams and tournaments
+
+    @call
+    async def group(self, player_id: Id, leaderboard: str = DEFAULT_BOARD, *, period: str | None = None) -> Group:
+        return await self._connection.ask(Group, "GET", _board(leaderboard, "league", player_id), {"period": period})
+
+    @call
+    async def team(
+        self, team: Id, leaderboard: str = DEFAULT_BOARD, *, period: str | None = None, n: int = 100, offset: int = 0
+    ) -> Team:
+        query = {"period": period, "n": n, "offset": offset}
+        return await self._connection.ask(Team, "GET", _board(leaderboard, "teams", team), query)
+
+    @call
+    async def join(self, leaderboard: str, tournament: str, player_id: Id) -> Entrant:
+        return await self._connection.ask(
+            Entrant, "PUT", _board(leaderboard, "periods", tournament, "entrants", player_id), {}
+        )
+
+    @call
+    async def entrant(self, leaderboard: str, tournament: str, player_id: Id) -> Entrant:
+        return await self._connection.ask(
+            Entrant, "GET", _board(leaderboard, "periods", tournament, "entrants", player_id), {}
+        )
 
     # Boards
 

@@ -87,8 +87,9 @@ class Admission:
         given = result.score
         if given is None or result.stats is not None or board.weights:
             given = _score_of(result, board)
-        is_in_units = type(given) is int and not board.decimals and LOWEST <= given <= HIGHEST
-        score: Any = given if is_in_units else to_units(given, board.decimals)
+        score: Any = given
+        if type(given) is not int or not live.is_plain or result.subscore is not None or not LOWEST <= given <= HIGHEST:
+            score = board.units_of(given, result.subscore)
         if result.timeless and "all" not in board.periods:
             raise Invalid(f"a timeless result counts for all time only, which {board.id!r} does not rank")
         self._stamp = stamp = self._stamp + 1

@@ -9,15 +9,19 @@ from toprung.engine import checkpoint
 from toprung.engine.catalog import Catalog
 from toprung.engine.details import Details
 from toprung.engine.editor import Editor
+from toprung.engine.exports import Exports
 from toprung.engine.finals.archive import Archive
 from toprung.engine.friends_service import FriendsClient
 from toprung.engine.keeper import Keeper
+from toprung.engine.leagues.groups import Groups
+from toprung.engine.leagues.seater import Seater
 from toprung.engine.memory_node import MemoryNode
 from toprung.engine.node import Node
 from toprung.engine.operations import Operations
 from toprung.engine.options import Options
 from toprung.engine.recorder import Recorder
 from toprung.engine.steward import Steward
+from toprung.engine.teams import TeamTables
 from toprung.engine.trust.anomalies import Watch
 from toprung.engine.trust.clerk import Clerk
 from toprung.engine.trust.scrubber import Scrubber
@@ -57,6 +61,9 @@ class Assembly:
             friends = client.friends
         self.views = Views(node, self.archive, Details(log, self.names, friends), clock)
 
+        self.exports, seater = Exports(node, self.views), Seater(node, self.editor)
+        undo.callback((tables := TeamTables(node, self.views, self.exports)).close)
+        self.views.open_teams, self.groups = tables.open, Groups(node, self.views, seater, clock)
         _load_sanctions(node.catalog)
         self.verifier, self.clerk = Verifier(node, clock), Clerk(node.catalog, self.editor, clock)
         self.scrubber = Scrubber(node, self.editor, clock)
@@ -86,7 +93,9 @@ class Assembly:
 
             self.operations.consumer = Consumer(services.kafka, log, self.enqueue, clock, node.catalog.next_due)
             undo.callback(self.operations.consumer.close)
-        undo.callback(Steward(node, self.editor, self.archive, self.verifier, options, may_lead=services.updater).close)
+        undo.callback(
+            Steward(node, self.editor, self.archive, self.verifier, seater, options, may_lead=services.updater).close
+        )
 
     def _purge(self) -> None:
         try:

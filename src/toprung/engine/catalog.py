@@ -39,6 +39,7 @@ class Catalog:
         self.by_number: dict[int, LiveBoard] = {}
         self.refills: dict[str, Refill] = {}
         self.issuing: set[int] = set()  # the boards that have final standings to be stored
+        self.leagues: set[int] = set()  # the boards that have or have had one
         self.sanctioned: set[int] = set()  # the tags of all who are banned or erased, and perhaps of others
         self.shadowed: set[int] = set()  # the same for shadow bans
         self.position = self.last_event = 0
@@ -145,6 +146,7 @@ class Catalog:
         match event:
             case events.BoardSet(board) if board.id in self.boards:
                 self.boards[board.id].configure(board)
+                self.install(self.boards[board.id])
                 self._revise([board.id], position)
             case events.BoardSet(board):
                 self.install(LiveBoard(position, board, position))
@@ -152,7 +154,9 @@ class Catalog:
                 del self.board_ids[bisect.bisect_left(self.board_ids, board_id)]
                 old = self.by_number.pop(self.boards.pop(board_id).number)
                 self.issuing.discard(old.number)
-                return [(old.shelf, None), *self._refuse_refill(board_id, Conflict(f"{board_id!r} has been deleted"))]
+                self.leagues.discard(old.number)
+                refill = self._refuse_refill(board_id, Conflict(f"{board_id!r} has been deleted"))
+                return [(old.shelf, None), *refill, *([(old.seat_shelf, None)] if old.ledger.round else [])]
             case events.BoardsUsed(segments, periods, at):
                 for board_id in segments.keys() | periods.keys():
                     live = self.boards[board_id]
@@ -176,6 +180,9 @@ class Catalog:
                 self.sanctioned.update(banned)
                 self.shadowed.update(shadowed)
                 self._revise(subjects, position)
+            case events.Seated(board_id, round):
+                ledger = self.boards[board_id].ledger
+                ledger.seated_at, ledger.round = position, round
             case events.PlayerErased(board_ids, tag):
                 self.sanctioned.add(tag)
                 self._revise(board_ids, position)
@@ -236,6 +243,8 @@ class Catalog:
         self.boards[live.board.id] = self.by_number[live.number] = live
         if live.ledger.issues:
             self.issuing.add(live.number)
+        if live.board.league or live.ledger.round:
+            self.leagues.add(live.number)
         if is_new:
             bisect.insort(self.board_ids, live.board.id)
 

@@ -39,6 +39,7 @@ class _SavedBoard(Struct, array_like=True, gc=False):
     shelf: int
     ledger: bytes  # encoded at the cut, as it goes on changing
     rankings: list[tuple[Name, int]] | None  # None for a refill, which starts again
+    seats: list[tuple[Name, int]] = []
 
 
 class _Moment(NamedTuple):
@@ -106,6 +107,8 @@ def _install(saved: _SavedBoard, projection: Projection[MemoryIndex]) -> None:
     else:
         projection.install(live)
         projection.index.shelve(live.shelf, saved.rankings)
+        if saved.seats:
+            projection.index.shelve(live.seat_shelf, saved.seats)
 
 
 class Checkpointer:
@@ -197,4 +200,5 @@ class Checkpointer:
     def _saved(self, live: LiveBoard) -> _SavedBoard:
         is_refill = self._projection.boards[live.board.id] is not live
         rankings = None if is_refill else self._projection.index.shelved(live.shelf)
-        return _SavedBoard(live.number, live.board, live.shelf, msgspec.msgpack.encode(live.ledger), rankings)
+        ledger, seats = msgspec.msgpack.encode(live.ledger), self._projection.index.shelved(live.seat_shelf)
+        return _SavedBoard(live.number, live.board, live.shelf, ledger, rankings, seats)

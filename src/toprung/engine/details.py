@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from toprung.engine import cursors
+from toprung.engine import cursors, marks
 from toprung.engine.live import LiveBoard, second_of
 from toprung.index.interface import Name
 from toprung.log import annexes, exclusions
@@ -16,7 +16,7 @@ from toprung.log.names import Names
 from toprung.log.records import Evidence, Stored
 from toprung.model.answers import Entry, History, PastResult, Standing
 from toprung.model.boards import Board
-from toprung.model.scores import HIGHEST, Score, from_units
+from toprung.model.scores import HIGHEST, Score
 from toprung.model.times import from_micros, to_micros
 
 _Position = Annotated[int, Meta(ge=1, le=HIGHEST)]
@@ -54,17 +54,19 @@ class Details:
             stats, replay_url, replay = evidence.get(row.position, Evidence())
             past = PastResult(
                 row.match,
-                from_units(row.score, board.decimals),
+                board.score_of(row.score),
                 from_micros(row.finished_at),
                 from_micros(row.received_at),
                 bool(row.timeless),
-                decoded(row.attributes),
+                marks.attributes_in(row.attributes),
                 decoded(row.metadata),
                 exclusions.HELD if cause == exclusions.UNVERIFIED else cause,
                 stats_in(stats),
                 replay_url,
                 replay,
                 board.id if whole else None,
+                board.subscore_of(row.score),
+                marks.left_out_of(row.attributes) or None,
             )
             results.append(past)
         return results
@@ -73,9 +75,10 @@ class Details:
 def _metadata_behind(entry: Entry | Standing, rows: list[Stored], live: LiveBoard, name: Name) -> Any:
     """Of the results at `achieved_at`, take the one that made the standing; of several, the first by match id."""
     rows = [row for row in rows if name in live.rankings_of(second_of(row), row.attributes)]
+    pair = entry.score, entry.subscore
     if live.board.operator != "sum":
-        rows = [row for row in rows if from_units(row.score, live.board.decimals) == entry.score]
-    elif entry.score:
+        rows = [row for row in rows if (live.board.score_of(row.score), live.board.subscore_of(row.score)) == pair]
+    elif any(pair):
         rows = [row for row in rows if row.score]
     return decoded(min(rows, key=lambda row: row.match).metadata) if rows else None
 

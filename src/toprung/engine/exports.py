@@ -13,7 +13,7 @@ from typing import IO
 
 from msgspec.structs import replace
 
-from toprung.engine import recount, validity
+from toprung.engine import marks, recount, validity
 from toprung.engine.details import decoded, stats_in
 from toprung.engine.listed import EMPTY
 from toprung.engine.live import Ledger, LiveBoard, OpenPeriod
@@ -29,7 +29,6 @@ from toprung.model import calendar
 from toprung.model.answers import Entry
 from toprung.model.errors import Conflict, Invalid
 from toprung.model.results import Result
-from toprung.model.scores import from_units
 from toprung.model.times import from_micros
 
 _STEP = 2000
@@ -46,20 +45,23 @@ class Exports:
 
     # Rankings
 
-    def entries(self, view: View) -> Iterator[Entry]:
+    def entries(self, view: View, with_names: bool = True) -> Iterator[Entry]:
         with tempfile.TemporaryFile() as file:
             while True:
                 with suppress(_Moved):
                     opened, pieces = self._cut(view, file)
                     break
             for entries in _numbered(opened.live, pieces):
-                self._views.details.add(entries, opened.live, (opened.period, view.segment), False)
+                if with_names:
+                    self._views.describe(entries, opened, view, False)
                 yield from entries
 
     def _cut(self, view: View, file: IO[bytes]) -> tuple[Opened, Iterable[Rows]]:
         position, opened = self._node.status().position, self._views.read(view, lambda it: it)
         live, order, name = opened.live, opened.order, (opened.period, view.segment)
-        if opened.final or view.friends_of is not None or view.among is not None:  # these orders never change
+        if (
+            opened.final or view.teams or view.friends_of is not None or view.among is not None
+        ):  # these orders never change
             return opened, (order.rows(start, start + _STEP) for start in range(0, len(order), _STEP))
         if issue := live.ledger.issues.get(opened.period):
             position = min(position, issue.position)
@@ -150,7 +152,7 @@ def _numbered(live: LiveBoard, pieces: Iterable[Rows]) -> Iterator[list[Entry]]:
     for rows in pieces:
         entries = entries_from(by_place, EMPTY, start, rows)
         for entry in entries if live.board.numbering == "competition" else ():
-            if previous and previous.score == entry.score:
+            if previous and (previous.score, previous.subscore) == (entry.score, entry.subscore):
                 entry.rank = previous.rank
             previous = entry
         start += len(entries)
@@ -163,20 +165,33 @@ def _trimmed(log: Log, live: LiveBoard, position: int) -> Iterator[Result]:
         banned = validity.banned(log, [it.player for it in page], live.number, position)
         for it in page:
             if not it.segment and it.player not in banned:
-                score, at = from_units(it.score, live.board.decimals), from_micros(it.achieved_at)
-                yield Result(it.player, f"trimmed-{live.number}", score, finished_at=at, timeless=True)
+                score, at = live.board.score_of(it.score), from_micros(it.achieved_at)
+                yield Result(
+                    it.player,
+                    f"trimmed-{live.number}",
+                    score,
+                    finished_at=at,
+                    timeless=True,
+                    subscore=live.board.subscore_of(it.score),
+                )
 
 
 def _results_in(log: Log, live: LiveBoard, batch: Batch, texts: dict[int, tuple[str, str | None]]) -> Iterator[Result]:
-    positions, decimals = batch.positions.tolist(), live.board.decimals
+    positions, board = batch.positions.tolist(), live.board
     columns = log.ids(batch.players), batch.scores.tolist(), batch.times.tolist(), batch.timeless, batch.attributes
     evidence = annexes.evidence(log.sql, positions, replays=False)
     for at, player, score, time, timeless, attributes in zip(positions, *columns, strict=True):
         if at in texts:  # or else erased just now
-            result = Result(player, texts[at][0], from_units(score, decimals), finished_at=from_micros(time))
+            result = Result(
+                player,
+                texts[at][0],
+                board.score_of(score),
+                finished_at=from_micros(time),
+                subscore=board.subscore_of(score),
+            )
             result.timeless, result.attributes, result.metadata = (
                 bool(timeless),
-                decoded(attributes),
+                marks.attributes_in(attributes),
                 decoded(texts[at][1]),
             )
             for stats, url, replay in annexes.evidence(log.sql, [at], replays=True).values() if at in evidence else ():

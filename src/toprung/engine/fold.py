@@ -27,11 +27,12 @@ class Rule(NamedTuple):
     operator: int
     score_mask: int
     time_mask: int
+    subscore_limit: int
 
     @classmethod
     def of(cls, board: Board) -> "Rule":
         operator = {"best": _BEST, "sum": _SUM, "latest": _LATEST}[board.operator]
-        return cls(operator, -(board.order == "desc"), -(board.ties == "last"))
+        return cls(operator, -(board.order == "desc"), -(board.ties == "last"), board.packing.limit)
 
     def major(self, score: int) -> int:
         return score ^ self.score_mask
@@ -60,6 +61,15 @@ def _unpack(majors: Ints, minors: Ints, score_mask: int, time_mask: int) -> None
 
 
 @inner
+def _low_part(units: int, limit: int) -> int:
+    """The subscore, as model/subscores.py packs it."""
+    half = 1
+    while half <= limit:
+        half *= 2
+    return (units & half - 1) - (units & half)
+
+
+@inner
 def _step(rule: Ints, major: int, minor: int, score: int, time: int) -> tuple[int, int, bool]:
     """The key after one more result, and whether the result fits."""
     operator, score_mask, time_mask = rule[0], rule[1], rule[2]
@@ -75,13 +85,15 @@ def _step(rule: Ints, major: int, minor: int, score: int, time: int) -> tuple[in
         total, moved = major ^ score_mask, minor & 1 == 1
         if total > HIGHEST - max(score, 0) or total < LOWEST - min(score, 0):
             return major, minor, False
+        if rule[3] and abs(_low_part(total, rule[3]) + _low_part(score, rule[3])) > rule[3]:
+            return major, minor, False
         major = new_major = total + score ^ score_mask
         replaces = (not moved or time > old_time) if score != 0 else (not moved and time < old_time)
     return (new_major, new_minor, True) if replaces else (major, minor, True)
 
 
 # A plan tells what a run of results feeds. For each result in turn: its Rule, a count, and that many rankings.
-_COUNT, _RANKINGS = 3, 4
+_COUNT, _RANKINGS = 4, 5
 
 
 def plan_for(rule: Rule, rankings: list[int]) -> bytes:

@@ -1,7 +1,8 @@
 """A ranking of a few chosen players, such as a friends board, made on demand."""
 
 import bisect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -16,11 +17,24 @@ class Listed(Order):
         self._ids: list[str] = []
         self._majors = self._minors = np.empty(0, np.int64)
         if whole is not None:
-            ids = sorted(set(player_ids))  # by code point, which is the order of UTF-8 bytes
-            majors, minors = whole.keys(ids)
-            order = np.lexsort((minors >> 1, majors))
-            order = order[minors[order] != ABSENT]
-            self._ids, self._majors, self._minors = [ids[i] for i in order.tolist()], majors[order], minors[order]
+            ids = sorted(set(player_ids))
+            self._arrange(ids, *whole.keys(ids))
+
+    @classmethod
+    def of(cls, keys: Mapping[str, tuple[int, int]]) -> "Listed":
+        listed, ids = cls(), sorted(keys)
+        listed._arrange(ids, *np.array([keys[it] for it in ids], np.int64).reshape(-1, 2).T)
+        return listed
+
+    def _arrange(self, ids: list[str], majors: Ints, minors: Ints) -> None:
+        """The ids are sorted by code point, which is the order of UTF-8 bytes."""
+        order = np.lexsort((minors >> 1, majors))
+        order = order[minors[order] != ABSENT]
+        self._ids, self._majors, self._minors = [ids[i] for i in order.tolist()], majors[order], minors[order]
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {player_id: place for place, player_id in enumerate(self._ids)}
 
     def __len__(self) -> int:
         return len(self._ids)
@@ -30,8 +44,7 @@ class Listed(Order):
         return int(places[0]), int(majors[0]), int(minors[0])
 
     def find_many(self, player_ids: Sequence[str]) -> tuple[Ints, Ints, Ints]:
-        known = {player_id: place for place, player_id in enumerate(self._ids)}
-        places = np.array([known.get(player_id, UNPLACED) for player_id in player_ids], np.int64)
+        places = np.array([self._places.get(player_id, UNPLACED) for player_id in player_ids], np.int64)
         return places, np.append(self._majors, 0)[places], np.append(self._minors, ABSENT)[places]
 
     def keys(self, player_ids: Sequence[str]) -> tuple[Ints, Ints]:

@@ -10,9 +10,10 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from toprung.engine import marks
 from toprung.engine.fold import Rule
 from toprung.index.interface import Name
-from toprung.log.records import Batch, Played, Row, Stored, ints
+from toprung.log.records import Batch, Played, Round, Row, Stored, ints
 from toprung.model import calendar, limits
 from toprung.model.boards import Board
 from toprung.model.errors import Invalid
@@ -51,10 +52,24 @@ class Ledger(Struct, array_like=True):
     horizon: int | None = None  # results that finished by this time may have been trimmed
     trimmed_to: int = 0  # it has no results left up to this position
     is_trimming: bool = False
+    round: Round | None = None  # of its league: the latest to have a seat
+    seated_at: int = 0  # the position of the event that said so
 
 
 class LiveBoard:
-    __slots__ = ("board", "complete_at", "due_at", "is_guarded", "ledger", "number", "revised_at", "rule", "shelf")
+    __slots__ = (
+        "board",
+        "complete_at",
+        "due_at",
+        "is_guarded",
+        "is_plain",
+        "ledger",
+        "number",
+        "revised_at",
+        "rule",
+        "shelf",
+        "tournaments",
+    )
 
     def __init__(self, number: int, board: Board, shelf: int = 0, ledger: Ledger | None = None) -> None:
         self.number = number
@@ -68,7 +83,14 @@ class LiveBoard:
         self.board, self.rule = board, Rule.of(board)
         has_bounds = board.min_score is not None or board.max_score is not None
         self.is_guarded = has_bounds or bool(board.weights) or board.registered_matches
+        self.is_plain = not (board.decimals or board.subscore)  # a score is its units
+        self.tournaments = tuple(season for season in board.seasons if season.tournament)
         self._schedule(self.ledger.periods)
+
+    @property
+    def seat_shelf(self) -> int:
+        """Where the index keeps a league's seats, which no refill moves."""
+        return -self.number
 
     @property
     def is_busy(self) -> bool:
@@ -139,6 +161,7 @@ class LiveBoard:
     def take_over(self, old: "LiveBoard", keys: Iterable[str], now: int) -> None:
         """After a refill. A season may have new bounds, so any of the board's results may feed it."""
         new, self.ledger.first_result_at = OpenPeriod(self.number, now, now), old.ledger.first_result_at
+        self.ledger.round, self.ledger.seated_at = old.ledger.round, old.ledger.seated_at
         known = {key: old.ledger.periods.get(key, new) for key in keys}
         self.ledger.periods = {
             key: replace(it, first=it.first if key[0].isdigit() else self.number) for key, it in known.items()
@@ -151,6 +174,8 @@ class LiveBoard:
         """Those that a result belongs to, closed or not. A timeless one has no `second`."""
         board = self.board
         keys = calendar.keys_at(board, second) if second is not None else ["all"] * ("all" in board.periods)
+        if left_out := marks.left_out_of(attributes):
+            keys = [key for key in keys if key not in left_out]
         return [(key, segment) for segment in (None, *self.segments_of(attributes)) for key in keys]
 
     def open_rankings(self) -> list[Name]:

@@ -13,11 +13,12 @@ import numpy as np
 from toprung.engine import recount, refills, validity
 from toprung.engine.catalog import Catalog
 from toprung.engine.fold import Folded, fold, plan_for
+from toprung.engine.leagues import seats
 from toprung.engine.live import LiveBoard, stand_ins
-from toprung.index.interface import Name, WritableIndex
+from toprung.index.interface import CELL, Name, WritableIndex
 from toprung.log import bases, exclusions
 from toprung.log.interface import READ_STEP, Appended, Log, Lost
-from toprung.log.records import Batch, BoardsUsed, Event, PlayerErased, Recounted, RefillDone
+from toprung.log.records import Batch, BoardsUsed, Event, PlayerErased, Recounted, RefillDone, Seated, ints
 from toprung.model.errors import Unavailable
 from toprung.native.jit import Ints
 
@@ -126,6 +127,8 @@ class Projection(Catalog, Generic[W]):
                         self._count_first_bases(live)
             if isinstance(event, Recounted | PlayerErased) and position > self.index.start:
                 self._recount(position, event)
+            if isinstance(event, Seated) and event.seats and position > self.index.start:
+                self._seat(position, event)
             super()._apply(position, event)
         self.work += 10 * _ROW_WORK
 
@@ -139,6 +142,23 @@ class Projection(Catalog, Generic[W]):
             self.index.revise(keys, position)
             self.version += 1
         self.work += _RECOUNT_WORK + len(keys)
+
+    def _seat(self, position: int, event: Seated) -> None:
+        """An erased player's result is gone, and so they get no seat."""
+        live, firsts = self.boards[event.id], ints(event.positions)
+        batch = self.log.results(event.positions[0], event.positions[-1] + 1, live.number)
+        indexes = firsts.searchsorted(batch.positions)
+        keys = batch._replace(scores=ints(event.seats)[indexes], times=seats.minors_of(event)[indexes])
+        keys = keys.only(np.flatnonzero(firsts[indexes] == batch.positions))
+        for part in self._steps(keys, np.full_like(keys.positions, position)):
+            cells = np.empty(len(part.positions), CELL)
+            cells["ranking"], cells["player"] = (
+                self.index.number(live.seat_shelf, seats.NAME),
+                self.index.numbers(part.players),
+            )
+            self.index.look_up(cells)
+            cells["major"], cells["minor"] = part.scores, part.times
+            self._put(Folded(cells, np.arange(1, len(cells) + 1), len(cells), []), self.position)
 
     def _discard(self, shelf: int, periods: Collection[str] | None) -> None:
         self.index.discard(shelf, periods)

@@ -11,6 +11,7 @@ from msgspec import Meta
 
 from toprung.engine import cursors, rewards
 from toprung.engine.exports import Exports
+from toprung.engine.live import LiveBoard
 from toprung.engine.standings import entries_from, rank_at, ranks_in, standing_in
 from toprung.engine.views import Opened, View, Views
 from toprung.index.interface import ABSENT, UNPLACED
@@ -44,7 +45,7 @@ class Ranking:
         if offset and cursor is not None:
             raise Invalid("give offset or cursor, not both")
         opened, page, start = self._views.read(self._view, lambda it: (it, *_page(it, n, offset, cursor)))
-        self._views.details.add(page.entries, opened.live, (page.period, self._view.segment), metadata)
+        self._views.describe(page.entries, opened, self._view, metadata)
         return page, start + n <= depth
 
     def export(self) -> Iterator[Entry]:
@@ -76,7 +77,7 @@ class Ranking:
         if opened.final:
             me.revision = opened.final.revision
         if metadata or views.details.names.any:
-            views.details.add([me, *me.around_me], opened.live, (me.period, view.segment), metadata)
+            views.describe([me, *me.around_me], opened, view, metadata)
         return me
 
     def ranks(self, player_ids: Sequence[str | int]) -> Ranks:
@@ -95,7 +96,7 @@ class Ranking:
         if percentile is not None and not 0 <= percentile <= 100:
             raise Invalid(f"percentile must be from 0 to 100, not {shown(percentile)}")
         opened, place = self._views.read(self._view, lambda it: (it, _place(it, score, percentile, around)))
-        self._views.details.add(place.around, opened.live, (place.period, self._view.segment), False)
+        self._views.describe(place.around, opened, self._view, False)
         place.around = place.around if around else []
         return place
 
@@ -118,9 +119,8 @@ def _page(opened: Opened, n: int, offset: int, cursor: str | None) -> tuple[Page
     )
     if start + n < page.total and page.entries:
         last = page.entries[-1]
-        page.next_cursor = cursors.pack(
-            (to_units(last.score, board.decimals), to_micros(last.achieved_at), last.player_id)
-        )
+        units = int(rows[1][-1])  # making the entries has turned the keys into scores
+        page.next_cursor = cursors.pack((units, to_micros(last.achieved_at), last.player_id))
     if opened.period != "all":
         page.starts_at, page.ends_at = map(from_micros, calendar.span_of(board, opened.period))
         page.revision = final.revision if final else None
@@ -134,7 +134,7 @@ def _place(opened: Opened, score: Score | float | None, percentile: float | None
         rows = order.rows(max(place - around, 0), place + around + 1)
     else:
         units = to_units(parse.convert(score, Score), live.board.decimals)
-        place, rows = order.near(live.rule.major(units), ABSENT, None, around, around + 1)
+        place, rows = order.near(_front(live, units), ABSENT, None, around, around + 1)
     start = max(place - around, 0)
     total, entries = len(order), entries_from(live, order, start, rows)
     entry = entries[place - start] if place - start < len(entries) else None
@@ -143,15 +143,22 @@ def _place(opened: Opened, score: Score | float | None, percentile: float | None
     return Place(live.board.id, opened.period, total, rank, top_percent, entry, entries)
 
 
+def _front(live: LiveBoard, score: int) -> int:
+    """The lowest major of a score, whatever the subscore."""
+    packing = live.board.packing
+    ends = (packing.packed(score, subscore) for subscore in (packing.limit, -packing.limit))
+    return min(live.rule.major(min(max(units, LOWEST), HIGHEST)) for units in ends)
+
+
 def _distribution(opened: Opened, buckets: int) -> Distribution:
     board, rule, order = opened.live.board, opened.live.rule, opened.order
     ends = [*order.rows(0, 1)[1].tolist(), *order.near(HIGHEST, HIGHEST, None, 1, 1)[1][1].tolist()]
     if not ends:
         return Distribution(board.id, opened.period, 0, [])
-    low, high = sorted(map(rule.score, [ends[0], ends[-1]]))
+    low, high = sorted(board.packing.score(rule.score(end)) for end in (ends[0], ends[-1]))
     width = -((high - low + 1) // -buckets)
     spans = [(start, min(start + width - 1, high)) for start in range(low, high + 1, width)]
-    fronts = sorted(min(map(rule.major, span)) for span in spans)
+    fronts = sorted(min(_front(opened.live, end) for end in span) for span in spans)
     places, total = order.count_ahead(np.array(fronts[1:], np.int64)).tolist(), len(order)
     counts = [max(b - a, 0) for a, b in pairwise([0, *places, total])]
     found = zip(spans, reversed(counts) if board.order == "desc" else counts, strict=True)

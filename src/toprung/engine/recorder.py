@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from toprung.engine import tournaments
 from toprung.engine.admit import Admission
 from toprung.engine.finals.archive import Archive
 from toprung.engine.listed import EMPTY
@@ -23,7 +24,6 @@ from toprung.log.interface import Appended
 from toprung.log.records import Annex, Row
 from toprung.model.errors import Conflict
 from toprung.model.results import ACCEPTED, DUPLICATE, Move, Outcome, Result, Submission, Verdict
-from toprung.model.scores import from_units
 from toprung.model.text import as_text
 
 Answers = list[list[Verdict]]
@@ -80,8 +80,9 @@ class Recorder:
     def _rehearsed(self, submission: Submission) -> list[Verdict]:
         admitted = (admission := Admission(self._catalog, self._clock())).admit_all([submission])
         rows = [row for row in admitted if isinstance(row, Row)]
+        tournaments.admit(self._catalog.log, rows, admission.boards)
         admission.first_uses(rows, self._is_closed)
-        stored, unusual = self._catalog.log.stored_scores(rows) if rows else {}, _late(admission)
+        stored, unusual = self._catalog.log.stored_scores(rows) if rows else {}, _remarks(rows, admission)
         firsts: dict[tuple[int, str, str], Row] = {}
         for i, row in enumerate(rows):
             if (first := firsts.setdefault((row.board, row.player_id, row.match_id), row)) is not row or i in stored:
@@ -101,6 +102,7 @@ class Recorder:
         asking = [start for start, submission in zip(starts, submissions, strict=False) if submission.report]
         reported = {i: row for i in asking if isinstance(row := admitted[i], Row)}
         before = self._places(list(reported.values()), admission.boards) if reported else []
+        tournaments.admit(catalog.log, rows, admission.boards)
         self._watch.examine(rows, admission.boards)
         if uses := admission.first_uses(rows, self._is_closed):
             self._settle()
@@ -110,8 +112,7 @@ class Recorder:
 
     def _answer(self, commit: _Commit, wait: bool) -> Answers:
         admitted, starts, rows, admission, reported, before, appended = commit
-        repeats, boards, unusual = appended.repeats, admission.boards, _late(admission)
-        unusual |= {id(row): held for row in filter(_ANNEX, rows) if row.annex and (held := _held(row.annex))}
+        repeats, boards, unusual = appended.repeats, admission.boards, _remarks(rows, admission)
         unusual |= {id(rows[i]): _repeated(boards[rows[i].board], rows[i], score) for i, score in repeats.items()}
         if rows and (uncounted := self._node.take(appended, wait)):
             new = [row for i, row in enumerate(rows) if i not in repeats]
@@ -155,12 +156,19 @@ def _verdicts(admitted: list[Row | Verdict], rows: list[Row], unusual: dict[int,
     return [unusual.get(id(row), ACCEPTED) if isinstance(row, Row) else row for row in admitted]
 
 
-def _late(admission: Admission) -> dict[int, Verdict]:
-    """By the identity of the row."""
-    return {
+def _remarks(rows: list[Row], admission: Admission) -> dict[int, Verdict]:
+    """The outcomes of the rows that do not simply count, by the identity of each."""
+    told: dict[int, Outcome] = {
         id(row): Outcome("accepted", f"it is stored, but came too late for {', '.join(keys)}", late_for=keys)
         for row, keys in admission.late
     }
+    for row in filter(_ANNEX, rows):
+        if reasons := row.annexed().left_out:
+            detail = f"it is stored, but {'; '.join(reasons.values())}"
+            told[id(row)] = structs.replace(told.get(id(row), ACCEPTED), detail=detail, left_out_of=list(reasons))
+        if held := _held(row.annexed()):
+            told[id(row)] = structs.replace(held, left_out_of=list(reasons) or None)
+    return {**told}
 
 
 def _held(annex: Annex) -> Outcome | None:
@@ -173,15 +181,16 @@ def _held(annex: Annex) -> Outcome | None:
 def _repeated(live: LiveBoard, row: Row, first_score: int) -> Verdict:
     if row.score == first_score:
         return DUPLICATE
-    score = from_units(first_score, live.board.decimals)
-    return Conflict(f"player {row.player_id!r} already has the score {score} in match {row.match_id!r}")
+    score, subscore = live.board.score_of(first_score), live.board.subscore_of(first_score)
+    pair = f"{score}" if subscore is None else f"{score} with the subscore {subscore}"
+    return Conflict(f"player {row.player_id!r} already has the score {pair} in match {row.match_id!r}")
 
 
 def _reported(outcome: Outcome, live: LiveBoard, before: _Places, after: _Places) -> Outcome:
     moves = []
     for (period, segment), new in after.items():
         old = before.get((period, segment))
-        score = from_units(live.rule.score(new[1]), live.board.decimals) if new else None
+        score = live.board.score_of(live.rule.score(new[1])) if new else None
         improved = new is not None and (old is None or new[1] < old[1])
         moves.append(Move(period, new[0] if new else None, old[0] if old else None, score, improved, segment))
     whole, segmented = [m for m in moves if not m.segment], [m for m in moves if m.segment]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from toprung.engine.fold import fold_apart
+from toprung.engine.leagues import seats
 from toprung.engine.live import LiveBoard
 from toprung.index.interface import ABSENT, Name, Revisions
 from toprung.log import bases, exclusions
@@ -98,8 +99,9 @@ def after_event(projection: "Projection[Any]", position: int, event: Recounted) 
 def after_erasure(projection: "Projection[Any]", position: int, event: PlayerErased) -> Revisions:
     """The history is gone, so every open ranking of their boards is tried."""
     projection.erased.update(players := _ours(projection.log, erasures.player_at(projection.log.sql, position)))
-    boards = _counted(projection, event.boards, position)
-    return {where: key for live, _ in boards for where, key in _nowhere(live, players).items()}
+    boards = [live for live, _ in _counted(projection, event.boards, position)]
+    seated = {(live.seat_shelf, seats.NAME, it): _NO_KEY for live in boards if live.ledger.round for it in players}
+    return {**seated, **{where: key for live in boards for where, key in _nowhere(live, players).items()}}
 
 
 def _nowhere(live: LiveBoard, player_ids: Collection[str]) -> Revisions:

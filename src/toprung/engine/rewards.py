@@ -14,7 +14,7 @@ from toprung.model import calendar, limits, tiers
 from toprung.model.answers import NextTier, Standing
 from toprung.model.boards import Board
 from toprung.model.finals import Winner
-from toprung.model.scores import Score, difference, from_units
+from toprung.model.scores import Score, difference
 
 _REMEMBER_SECONDS = 0.25
 _WITHDRAWN_SCAN = 10_000  # earlier winners looked at for one page
@@ -59,7 +59,7 @@ def add_tiers(me: Standing, live: LiveBoard, order: Order, lines: Lines | None) 
 
 
 def _score_at(live: LiveBoard, order: Order, rank: int) -> Score:
-    return from_units(live.rule.score(int(order.rows(rank - 1, rank)[1][0])), live.board.decimals)
+    return live.board.score_of(live.rule.score(int(order.rows(rank - 1, rank)[1][0])))
 
 
 def winners(archive: Archive, final: Final, start: int, n: int) -> tuple[list[Winner], int | None]:

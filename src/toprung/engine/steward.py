@@ -15,6 +15,7 @@ from toprung.engine.finals.archive import Archive
 from toprung.engine.finals.closer import Closer
 from toprung.engine.finals.issuer import Abandoned, Issuer
 from toprung.engine.finals.retention import Retention
+from toprung.engine.leagues.seater import Seater
 from toprung.engine.node import Node
 from toprung.engine.options import Options
 from toprung.engine.trust.scrubber import Scrubber
@@ -32,21 +33,29 @@ _TIDY_SHARE = 0.05  # of the time, at most
 
 class Steward:
     def __init__(
-        self, node: Node, editor: Editor, archive: Archive, verifier: Verifier, options: Options, may_lead: bool
+        self,
+        node: Node,
+        editor: Editor,
+        archive: Archive,
+        verifier: Verifier,
+        seater: Seater,
+        options: Options,
+        may_lead: bool,
     ) -> None:
         self._catalog, self._clock, log = node.catalog, options.clock, node.catalog.log
         self._lease = log.lease("steward") if may_lead else None
         self._is_open, self._leads = True, False
         self._closer = Closer(node.catalog, editor, verifier, self._clock)
-        self._issuer = Issuer(node, editor, archive, options, self._check)
+        self._issuer = Issuer(node, editor, archive, seater, options, self._check)
         self._retention, self._scrubber = Retention(node, editor, self._clock), Scrubber(node, editor, self._clock)
-        self._verifier = verifier
+        self._verifier, self._seater = verifier, seater
         self._leaders, self._sender = Leaders(node, self._clock), Sender(log.sql, self._clock)
         self._tidying: Iterator[None] | None = None
         self._tidied_at, self._tidying_took = -_TIDY_EVERY, 0.0
         self._stirs = threading.Event(), threading.Event()
         node.catalog.on_issue = self._stirs[1].set
         quick = {"hold the lease": self._keep_lease, "close periods": self._closer.work, "announce": self._announce}
+        quick["seat players in leagues"] = self._seat
         duties = quick, {"store final standings": self._issue, "apply retention": self._tidy}
         self._threads = [
             threading.Thread(target=self._work, args=own, name="toprung-steward", daemon=True)
@@ -99,6 +108,10 @@ class Steward:
             self._sender.send_due(hooks)
         self._leaders.announce(hooks)
         return False
+
+    def _seat(self) -> bool:
+        self._check()
+        return self._seater.work()
 
     def _issue(self) -> bool:
         self._check()

@@ -13,11 +13,11 @@ from msgspec import structs
 
 from toprung.directory import Directory
 from toprung.engine.assembly import Assembly
-from toprung.engine.exports import Exports
 from toprung.engine.finals.periods import BoardPeriods
 from toprung.engine.options import Options
 from toprung.engine.people import PeopleEditor
 from toprung.engine.ranking import Ranking
+from toprung.engine.teams import with_members
 from toprung.engine.trust.bans import BanList
 from toprung.engine.trust.flags import FlagQueue
 from toprung.engine.trust.privacy import Privacy
@@ -29,6 +29,7 @@ from toprung.log.trust import matches
 from toprung.model import calendar, limits, parse
 from toprung.model.answers import Boards, History, Profile, Standing, Standings
 from toprung.model.boards import DEFAULT_BOARD, Board
+from toprung.model.contests import Group, Team, Teams
 from toprung.model.errors import Invalid, NotFound, ToprungError
 from toprung.model.keys import Key, KeyRole, NewKey
 from toprung.model.results import Outcome, Result, Submission, outcomes
@@ -63,11 +64,11 @@ class Toprung:
             parts.operations,
         )
         self.shadow_bans: Sized = self._catalog.shadowed  # while it is empty, every viewer sees the same
-        self._exports = Exports(self._node, self._views)
+        self._exports = parts.exports
         self._people = PeopleEditor(self._log, self._names, self._writer, self.has_friends_service)
         self.webhooks = Webhooks(self._log.sql, self.clock)
         self.flags, self.voids, self.bans = FlagQueue(parts.clerk), Voids(parts.clerk), BanList(parts.clerk)
-        self.privacy = Privacy(parts.clerk, parts.views.details, parts.scrubber, self.standings)
+        self.privacy = Privacy(parts.clerk, parts.views.details, parts.scrubber, self.standings, self.group)
 
     def __enter__(self) -> Self:
         return self
@@ -131,10 +132,11 @@ class Toprung:
         stats: Mapping[str, Score | float] | None = None,
         replay: bytes | None = None,
         replay_url: str | None = None,
+        subscore: Score | float | str | None = None,
     ) -> Outcome:
         """Record one result, and tell where it left the player. A refused or conflicting one raises."""
         values = player_id, match_id, score, leaderboard, finished_at, timeless, attributes, metadata
-        fields = zip(Result.__struct_fields__, (*values, stats, replay, replay_url), strict=True)
+        fields = zip(Result.__struct_fields__, (*values, stats, replay, replay_url, subscore), strict=True)
         result = parse.convert(dict(fields), Result)
         (verdict,) = self._parts.record(Submission([result], wait=True, report=True))
         if isinstance(verdict, ToprungError):
@@ -183,12 +185,13 @@ class Toprung:
         revision: int | None = None,
         approximate: bool = False,
         seen_by: str | int | None = None,
+        teams: bool = False,
     ) -> Ranking:
         """A view to read from. `period` is a kind, a season or a key; `segment` is like `country:DE`.
 
-        If it is to be `seen_by` a player with a shadow ban, they are in it.
+        If it is to be `seen_by` a player with a shadow ban, they are in it. With `teams`, each id is a team's.
         """
-        view = View(leaderboard, period, segment, revision, None, None, approximate)
+        view = View(leaderboard, period, segment, revision, None, None, approximate, None, teams)
         if seen_by is not None and self.may_be_shadowed(viewer := checked_player(seen_by)):
             view.shadowed = viewer
         if revision is not None:
@@ -200,6 +203,37 @@ class Toprung:
                 raise Invalid("give friends_of or the players to rank among, not both")
             view.among = checked_players("the players to rank among", among, limits.FRIENDS + 1)
         return Ranking(self._views, view, self._exports)
+
+    def group(
+        self,
+        player_id: str | int,
+        leaderboard: str = DEFAULT_BOARD,
+        *,
+        period: str | None = None,
+        seen_by: str | int | None = None,
+    ) -> Group:
+        """The player's group in the board's league, by default in the current round."""
+        viewer = None if seen_by is None else checked_player(seen_by)
+        shadowed = viewer if viewer and self.may_be_shadowed(viewer) else None
+        return self._parts.groups.of(checked_player(player_id), leaderboard, period, shadowed)
+
+    def team(
+        self,
+        team: str | int,
+        leaderboard: str = DEFAULT_BOARD,
+        *,
+        period: str | None = None,
+        n: int = 100,
+        offset: int = 0,
+        seen_by: str | int | None = None,
+    ) -> Team:
+        """A team's standing, and a page of its members with the share of each."""
+        standing = self.ranking(leaderboard, period=period, teams=True).standing(team)
+        setting = self._views.read(View(leaderboard, standing.period), lambda it: it.live.board.teams) or Teams()
+        members = self.ranking(
+            leaderboard, period=standing.period, segment=f"{setting.attribute}:{standing.player_id}", seen_by=seen_by
+        )
+        return with_members(standing, members.top(n, offset=offset), setting, offset)
 
     def periods(self, leaderboard: str = DEFAULT_BOARD) -> BoardPeriods:
         """A board's periods: to list, close and reissue them, and for winners and past placings."""

@@ -143,5 +143,6 @@ class _Worker(threading.Thread):
 
 def _wanted_by(catalog: Catalog) -> Callable[[int, str], bool]:
     in_force = {live.shelf: {"all", *live.ledger.periods} for live in catalog.boards.values()}
+    in_force |= {live.seat_shelf: {"all"} for live in catalog.boards.values() if live.board.league or live.ledger.round}
     refilled = {refill.live.shelf for refill in catalog.refills.values()}
     return lambda shelf, period: shelf in refilled or period in in_force.get(shelf, ())

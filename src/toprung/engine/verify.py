@@ -39,25 +39,27 @@ class Comparison:
         return Verification(not self._differences, self._standings, self._differences[:_MOST_DIFFERENCES])
 
     def add(self, expected: Projection[MemoryIndex], part: Part, where: str = "") -> None:
-        boards = {live.shelf: live for live in expected.boards.values()}
+        boards = {shelf: live for live in expected.boards.values() for shelf in (live.shelf, live.seat_shelf)}
         due = [(shelf, name) for shelf, orders in expected.index.shelves.items() for name in orders]
         for shelf, name in dict.fromkeys([*due, *part.rankings()]):
-            if shelf in boards and (difference := self._compare(expected, part, boards[shelf], name)):
+            if shelf in boards and (difference := self._compare(expected, part, boards[shelf], shelf, name)):
                 self._differences.append(
                     f"{' '.join(filter(None, [boards[shelf].board.id, *name]))}{where}: {difference}"
                 )
 
-    def _compare(self, expected: Projection[MemoryIndex], part: Part, live: LiveBoard, name: Name) -> str | None:
+    def _compare(
+        self, expected: Projection[MemoryIndex], part: Part, live: LiveBoard, shelf: int, name: Name
+    ) -> str | None:
         """The first difference in one ranking."""
 
         def right_at(position: int) -> Order | None:
             expected.catch_up(position)
             is_live = expected.by_number.get(live.number) is live and name[0] in {"all", *live.ledger.periods}
-            return expected.index.order(live.shelf, name, 0) or EMPTY if is_live else None
+            return expected.index.order(shelf, name, 0) or EMPTY if is_live else None
 
         after = None
         while True:
-            position, sizes, rows = part.rows(live.shelf, name, after, _PIECE)
+            position, sizes, rows = part.rows(shelf, name, after, _PIECE)
             if (right := right_at(position)) is None:
                 return None
             if sizes != {len(right)}:
@@ -68,7 +70,7 @@ class Comparison:
                     return f"player {(theirs or ours)[2]!r} is out of place"
             if not keys:
                 return None
-            position, *found = part.keys(live.shelf, name, rows[0])
+            position, *found = part.keys(shelf, name, rows[0])
             if (right := right_at(position)) is None:
                 return None
             (majors, minors), (right_majors, right_minors) = found, right.keys(rows[0])

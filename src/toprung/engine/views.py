@@ -16,6 +16,7 @@ from toprung.engine.trust.shadows import Shadow
 from toprung.index.interface import Order
 from toprung.log.finals import Final
 from toprung.model import calendar
+from toprung.model.answers import Entry, Standing
 from toprung.model.boards import Board
 from toprung.model.errors import Invalid, shown
 from toprung.model.text import checked_text
@@ -34,6 +35,7 @@ class View(Struct, gc=False):
     among: Sequence[str] | None = None
     approximate: bool = False
     shadowed: str | None = None  # the viewer, if they may be
+    teams: bool = False
 
 
 class Opened(Struct, gc=False):
@@ -47,9 +49,12 @@ class Views:
     def __init__(self, node: Node, archive: Archive, details: Details, clock: Callable[[], int]) -> None:
         self._node, self._catalog, self._archive, self._clock = node, node.catalog, archive, clock
         self.details, self.lines = details, Lines(remembers=node.is_remote)
+        self.open_teams: Callable[[View], Opened]  # set by the assembly, as teams are themselves read through views
 
     def read(self, view: View, query: Callable[[Opened], T], may_estimate: bool = False) -> T:
         """Run a query on one state of a ranking. The lock is held for the index, and never for the database."""
+        if view.teams:
+            return query(self.open_teams(view))
         circle = view.among if view.friends_of is None else [view.friends_of, *self.details.friends(view.friends_of)]
         shadow = view.shadowed and Shadow(self._catalog, self._catalog.readable(view.leaderboard), view.shadowed)
         with self._catalog.lock:
@@ -70,6 +75,11 @@ class Views:
             return query(Opened(live, key, EMPTY, None))
         whole = self._archive.order(final, view.segment)
         return query(Opened(as_it_was(final), key, whole if circle is None else Listed(whole, circle), final))
+
+    def describe(self, entries: Sequence[Entry | Standing], opened: Opened, view: View, metadata: bool) -> None:
+        """Add players' names, and perhaps their results' metadata."""
+        if not view.teams:
+            self.details.add(entries, opened.live, (opened.period, view.segment), metadata)
 
     def is_in_database(self, board_id: str, period: str | None, revision: int | None) -> bool:
         """Whether a read is likely to be one of final standings."""

@@ -14,6 +14,7 @@ _USUAL = {
     " | player user member username playername gamertag nickname athlete | id name",
     "score": "score | points highscore bestscore totalscore statvalue | total value result"
     " | time duration laptime seconds",
+    "subscore": "subscore secondscore tiebreaker",
     "match": "matchid | match roundid runid sessionid resultid",
     "finished-at": "finishedat achievedat | playedat endedat endtime submittedat timestamp datetime | date"
     " | updatedat updatetime | createdat createtime | time | year",

@@ -16,10 +16,10 @@ from toprung.model.answers import Entry
 from toprung.model.results import Result
 
 COLUMNS: dict[type, list[str]] = {
-    Entry: ["rank", "player_id", "name", "score", "achieved_at"],
+    Entry: ["rank", "player_id", "name", "score", "achieved_at", "subscore"],
     Result: [name for name in Result.__struct_fields__ if name != "leaderboard"],
 }
-_NUMBERS = "rank", "score"
+_NUMBERS = "rank", "score", "subscore"
 _ROWS_A_PIECE = 500
 # Where a cell may begin. In much of Europe a spreadsheet splits lines at semicolons, whatever the quotes.
 _RISKY = re.compile(r"(^|;)(?=[\s'=+\-@\uff1d\uff0b\uff0d\uff20])")

@@ -72,4 +72,4 @@ def _count(load: Load[T], outcomes: Sequence[Outcome], tally: Counter[str]) -> N
         if outcome.status in ("rejected", "conflict") or outcome.flag:
             load.faults[line] = outcome.detail or outcome.status
         else:
-            tally["late" if outcome.late_for else outcome.status] += 1
+            tally["late" if outcome.late_for else "left out" if outcome.left_out_of else outcome.status] += 1

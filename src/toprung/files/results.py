@@ -41,13 +41,19 @@ class Reading:
     def wanted(self, board: Board) -> Wanted:
         attributes = {f"attribute {name}": self.attributes.get(name) for name in (*board.segments, *self.attributes)}
         optional = ["match", "finished-at", *attributes, *_EXTRAS]
-        return Wanted(["player"] if self.each else ["player", "score"], optional, self.columns | attributes)
+        return Wanted(
+            ["player", *["score"] * (not self.each), *["subscore"] * bool(board.subscore)],
+            optional,
+            self.columns | attributes,
+        )
 
 
 class ResultReader:
     def __init__(self, sheet: Sheet, board: Board, reading: Reading) -> None:
         self._sheet, self._board, self._match_ids = sheet, board, MatchIds(reading.source)
         self._numbers = Numbers(board.decimals, reading.rounds, reading.decimal_mark, partial(self._column, "score"))
+        decimals = board.subscore.decimals if board.subscore else 0
+        self._subscores = Numbers(decimals, reading.rounds, reading.decimal_mark, partial(self._column, "subscore"))
         self._times = Times(board.timezone, reading.date_format, partial(self._column, "finished-at"))
         self._each = None if reading.each is None else Numbers(9, False, ".", list).read(reading.each)
         self._sum: Score = 0
@@ -72,7 +78,7 @@ class ResultReader:
         def read(role: str, reader: Callable[[Any], Any]) -> list[Any]:
             return read_each(cells[role], reader, lines, faults) if role in cells else [None] * len(lines)
 
-        self._numbers.is_european = chunk.separator == ";"
+        self._numbers.is_european = self._subscores.is_european = chunk.separator == ";"
         players = ids_in("player", cells["player"], lines, faults)
         scores = [self._each] * len(lines) if self._each is not None else _integers(cells["score"])
         scores = scores or read("score", self._numbers.read)
@@ -80,11 +86,15 @@ class ResultReader:
         self._leave_out_totals(players, scores, lines, faults)
         extras = {role: read(role, reader) for role, reader in _EXTRAS.items() if role in cells and any(cells[role])}
         attributes = {role.removeprefix("attribute "): read(role, _attribute) for role in cells if " " in role}
-        matches = self._matches(cells.get("match"), players, scores, times, lines, faults)
+        pairs = scores
+        if "subscore" in cells:
+            extras["subscore"] = read("subscore", self._subscores.read)
+            pairs = list(zip(scores, extras["subscore"], strict=True))
+        matches = self._matches(cells.get("match"), players, pairs, times, lines, faults)
         results = list(map(Result, players, matches, scores, repeat(self._board.id), times, [not it for it in times]))
         for name, values in extras.items():
             for result, value in zip(results, values, strict=True):
-                setattr(result, name, value or getattr(result, name))
+                setattr(result, name, result.timeless or value if name == "timeless" else value)
         for name, values in attributes.items():
             for result, value in zip(results, values, strict=True):
                 if value is not None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 from toprung.http import (  # noqa: F401
     admin,
     bodies,
+    contests,
     moderation,
     operations,
     overview,
@@ -107,6 +108,8 @@ def _aside(call: Call, route: Route, arguments: dict[str, Any]) -> Callable[[Any
     """How to run a handler that would hold up other requests: on a thread, or gathered with those that also wait."""
     t, of_people, of_finals = call.t, route.of_people, False
     if isinstance(view := arguments.get("query"), reads.View):
+        if view.teams:
+            return in_thread
         of_people = view.friends_of is not None
         if view.period is not None or view.revision is not None:
             of_finals = t.reads_finals(arguments["board"], view.period, view.revision)

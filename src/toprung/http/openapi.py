@@ -19,6 +19,7 @@ _TAGS = {
     "overview": "Overviews",
     "admin": "Boards and keys",
     "periods": "Periods and winners",
+    "contests": "Leagues, teams and tournaments",
     "moderation": "Moderation and privacy",
     "webhooks": "Webhooks",
     "operations": "Operations",
@@ -27,6 +28,7 @@ _TAGS = {
 _PATH_PARAMETERS = {
     "board": "A leaderboard's id.",
     "player": "A player's id, percent-encoded.",
+    "team": "A team's name, percent-encoded.",
     "period": "A period's key, or a kind or season for its current one.",
     "webhook_id": "A webhook's id.",
     "hold": "A hold's name, as `/status` shows it.",

@@ -30,6 +30,9 @@ class BoardOverview(Struct):
     kinds: Annotated[list[str], Meta(description="Its kinds of period, and the seasons that have begun.")]
     segments: Annotated[dict[str, list[str]], Meta(description="The first 500 values of each that are in use.")]
     closed: Annotated[list[Period], Meta(description="From the latest.")]
+    league: Annotated[str | None, Meta(description="The kind of period that its league plays by.")]
+    teams: Annotated[str | None, Meta(description="The attribute that names a team.")]
+    tournaments: list[str]
 
 
 class KindQuery(Query, frozen=True):
@@ -54,4 +57,12 @@ def board_overview(call: Call, board: str, query: KindQuery) -> BoardOverview:
     kinds = [*settings.periods, *(it.name for it in settings.seasons if it.start is None or it.start <= now)]
     segments = {name: values[: limits.LISTED_SEGMENT_VALUES] for name, values in call.t.segments(board).items()}
     closed = [it for it in call.t.periods(board).list(kind=query.kind).periods if it.state == "closed"]
-    return BoardOverview(board, settings.order, settings.operator, settings.timezone, kinds, segments, closed)
+    league, teams = (
+        settings.league.period if settings.league else None,
+        settings.teams.attribute if settings.teams else None,
+    )
+    tournaments = [it.name for it in settings.seasons if it.tournament and it.name in kinds]
+    rules = settings.order, settings.operator, settings.timezone
+    return BoardOverview(
+        board, *rules, kinds, segments, closed, league if league in kinds else None, teams, tournaments
+    )

@@ -44,6 +44,7 @@ class View(Query, frozen=True):
     revision: Revision = None
     approximate: Annotated[bool, Meta(description="Allow an estimate within 0.1%, where it is cheaper.")] = False
     seen_by: SeenBy = None
+    teams: Annotated[bool, Meta(description="Rank teams: each `player_id` is then a team's name.")] = False
 
 
 class TopQuery(View, frozen=True):
@@ -100,6 +101,7 @@ def ranking_for(call: Call, board: str, view: View, among: Sequence[str | int] |
         revision=view.revision,
         approximate=view.approximate,
         seen_by=call.shadowed,
+        teams=view.teams,
     )
 
 

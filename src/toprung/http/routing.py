@@ -83,8 +83,9 @@ _BY_FIRST_SEGMENT: dict[str, dict[re.Pattern[str], dict[str, Route]]] = {}
 def route(method: str, path: str, role: Role | None, **more: Any) -> Callable[[F], F]:
     def register(handler: F) -> F:
         ROUTES.append(Route(method, path, handler, role, **more))
-        # A player id ends its path and may hold a slash. Granian has undone the percent-encoding.
-        pattern = re.sub(r"\{(\w+)}", r"(?P<\1>[^/]+)", path.replace(".", r"\.").replace("{player}", "(?P<player>.+)"))
+        # A player's or team's id ends its path and may hold a slash. Granian has undone the percent-encoding.
+        pattern = re.sub(r"\{(player|team)}", r"(?P<\1>.+)", path.replace(".", r"\."))
+        pattern = re.sub(r"\{(\w+)}", r"(?P<\1>[^/]+)", pattern)
         shapes = _BY_FIRST_SEGMENT.setdefault(path.split("/")[1], {})
         shapes.setdefault(re.compile(pattern, re.DOTALL), {})[method] = ROUTES[-1]
         return handler

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from toprung.model.boards import Board
+from toprung.model.contests import League, Tournament
 from toprung.model.trust import FlagKind
 from toprung.native.hashing import earlier_repeats
 from toprung.native.jit import Ints
@@ -32,6 +33,8 @@ class Annex(Struct, gc=False):
     evidence: Evidence = Evidence()
     exclusions: list[str] = []
     doubts: list[Doubt] = []
+    attempts: dict[str, Tournament] = {}  # by period, as is the next
+    left_out: dict[str, str] = {}  # with the reason
 
 
 class Row(Struct, gc=False):
@@ -214,6 +217,29 @@ class Recounted(Struct, tag="recounted", omit_defaults=True):
     shadowed: list[int] = []
 
 
+class Round(Struct, frozen=True):
+    """How far one period of a league has got. Seats are numbered through all rounds, and a group is a run of them."""
+
+    period: str
+    starts_at: int
+    league: League  # the settings when it began
+    first: int
+    unused: int  # where the next group will begin
+    filling: tuple[int, ...]  # each division's next seat
+    position: int  # the results up to here have been seen to
+    is_over: bool = False
+
+
+class Seated(Struct, tag="seated"):
+    """Gives seats to the players of some results. Naming them so leaves erasure nothing to rewrite."""
+
+    id: str
+    round: Round
+    positions: list[int] = []
+    seats: list[int] = []
+    divisions: list[int] = []
+
+
 class PlayerErased(Struct, tag="player_erased"):
     boards: list[str]
     tag: int
@@ -222,4 +248,5 @@ class PlayerErased(Struct, tag="player_erased"):
 Event = (
     BoardSet | BoardDeleted | BoardsUsed | RefillAsked | RefillDone | RefillRefused
     | PeriodsClosed | ReissueAsked | PeriodsIssued | FinalsChanged | TrimAsked | TrimDone | Recounted | PlayerErased
+    | Seated
 )  # fmt: skip

@@ -18,6 +18,7 @@ class Entry(Struct, omit_defaults=True, gc=False):
     achieved_at: datetime
     name: str | None = None
     metadata: dict[str, Any] | None = None
+    subscore: Score | None = None
 
 
 class Page(Struct, omit_defaults=True, gc=False):
@@ -41,6 +42,15 @@ class NextTier(Struct, omit_defaults=True, gc=False):
     rank_gap: int | None = None
 
 
+class NextRank(Struct, gc=False):
+    """Who to chase: the player just ahead, the score that takes their rank, and how far that is."""
+
+    rank: int
+    player_id: str
+    score: Score
+    score_gap: Score
+
+
 class Standing(Struct, omit_defaults=True, gc=False):
     """One player's place in a ranking. For an unranked player, rank and score are null."""
 
@@ -54,6 +64,8 @@ class Standing(Struct, omit_defaults=True, gc=False):
     top_percent: float | None
     exact: bool
     around_me: list[Entry]
+    next_rank: Annotated[NextRank | None, Meta(description="With `around`, unless they lead.")] = None
+    subscore: Score | None = None
     revision: int | None = None  # in a closed period
     tier: str | None = None
     next_tier: NextTier | None = None
@@ -118,6 +130,8 @@ class PastResult(Struct, omit_defaults=True, gc=False):
     replay_url: str | None = None
     replay: Annotated[bytes | None, Meta(description="In an export only, as is `leaderboard`.")] = None
     leaderboard: str | None = None
+    subscore: Score | None = None
+    left_out_of: Annotated[list[str] | None, Meta(description="Tournaments that it does not count in.")] = None
 
 
 class History(Struct, gc=False):

@@ -8,16 +8,18 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, structs
 
-from toprung.model import limits, parse, seasons, stats, tiers
+from toprung.model import limits, parse, seasons, stats, subscores, tiers
+from toprung.model.contests import League, Teams
 from toprung.model.errors import Conflict, Invalid, shown
 from toprung.model.periods import KINDS, Kind
-from toprung.model.scores import Score, to_units
+from toprung.model.scores import Score, from_units, to_units
 from toprung.model.seasons import Season
-from toprung.model.text import checked_board_id
+from toprung.model.subscores import Packing, Subscore
+from toprung.model.text import checked_board_id, checked_text
 from toprung.model.tiers import Tier
 
 DEFAULT_BOARD = "global"
-_FIXED_BY_RESULTS = ("order", "operator", "decimals", "timezone")
+_FIXED_BY_RESULTS = ("order", "operator", "decimals", "timezone", "subscore")
 _ATTRIBUTE = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
@@ -66,6 +68,28 @@ class Board(Struct, frozen=True, gc=False):
     verify_top: Annotated[int, Meta(ge=1, le=limits.PAGE, description="How far down results are verified.")] = 100
     hold_seconds: Annotated[int, Meta(ge=0, le=30 * 86_400, description="How long closing waits for verdicts.")] = 3600
 
+    subscore: Annotated[Subscore | None, Meta(description="A second score, which breaks ties before time does.")] = None
+    league: Annotated[League | None, Meta(description="Divisions, played in groups.")] = None
+    teams: Annotated[Teams | None, Meta(description="Also rank teams, by their members' standings.")] = None
+
+    @property
+    def packing(self) -> Packing:
+        return subscores.packing(self.subscore, self.order)
+
+    def units_of(self, score: Score, subscore: Score | None) -> int:
+        """What the log and the index hold."""
+        if self.subscore and subscore is not None:
+            return subscores.units_of(score, subscore, self.decimals, self.subscore, self.order)
+        if self.subscore or subscore is not None:
+            raise Invalid(f"leaderboard {self.id!r} {'needs a' if self.subscore else 'has no'} subscore")
+        return to_units(score, self.decimals)
+
+    def score_of(self, units: int) -> Score:
+        return from_units(self.packing.score(units) if self.subscore else units, self.decimals)
+
+    def subscore_of(self, units: int) -> Score | None:
+        return from_units(self.packing.subscore(units), self.subscore.decimals) if self.subscore else None
+
     @property
     def kinds(self) -> list[str]:
         return [*self.periods, *(season.name for season in self.seasons)]
@@ -88,7 +112,9 @@ def changed(board: Board, settings: Mapping[str, object]) -> Board:
     checked_board_id(new.id)
     if new.timezone != "UTC" and new.timezone not in _zones():
         raise Invalid(f"timezone must be an IANA name such as Europe/Berlin, not {shown(new.timezone)}")
-    for name in new.segments:
+    segments = {*new.segments, *([new.teams.attribute] if new.teams else [])}
+    limits.within("the number of segments", len(segments), 0, limits.SEGMENTS)
+    for name in segments:
         if not _ATTRIBUTE.fullmatch(name):
             raise Invalid(f"a segment's name is 1 to 64 letters, digits, '_' and '-', not {shown(name)}")
     for name, bound in ("min_score", new.min_score), ("max_score", new.max_score):
@@ -98,9 +124,10 @@ def changed(board: Board, settings: Mapping[str, object]) -> Board:
         raise Invalid(f"min_score {new.min_score} is above max_score {new.max_score}")
     periods = tuple(kind for kind in KINDS if kind in new.periods)
     named = tuple(map(seasons.checked, new.seasons))
-    new = structs.replace(new, periods=periods, seasons=named, segments=tuple(sorted(set(new.segments))))
+    new = structs.replace(new, periods=periods, seasons=named, segments=tuple(sorted(segments)))
     _check_kinds(new)
     _check_guards(new)
+    _check_contests(new)
     return new
 
 
@@ -116,6 +143,21 @@ def _check_guards(board: Board) -> None:
         raise Invalid(f"verify_period must be a period or season of the leaderboard, not {shown(board.verify_period)}")
     if board.verify_period is not None and board.operator != "best":
         raise Invalid("verify_period needs the operator best, where one result makes a standing")
+
+
+def _check_contests(board: Board) -> None:
+    subscores.packing(board.subscore, board.order)
+    if board.teams and board.teams.best is None and board.order == "asc":
+        raise Invalid("where lower scores lead, teams need `best`, or the smallest team would win")
+    if league := board.league:
+        if league.period == "all" or league.period not in board.kinds:
+            raise Invalid(f"a league's period must be one that the leaderboard closes, not {shown(league.period)}")
+        if len({checked_text("a division's name", name) for name in league.divisions}) < len(league.divisions):
+            raise Invalid("two divisions have the same name")
+        if league.promote + league.relegate > league.group_size:
+            raise Invalid("a league's promote and relegate come to more than its group_size")
+        if board.keep_results_days:
+            raise Invalid("a league cannot have keep_results_days: a seat is known by the result that earned it")
 
 
 def _check_kinds(board: Board) -> None:

@@ -25,6 +25,7 @@ class Result(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     stats: Annotated[dict[str, Score] | None, Meta(description="Facts of the game, such as kills.")] = None
     replay: Annotated[bytes | None, Meta(description="For a verifier: up to 128 KiB, in base64.")] = None
     replay_url: Annotated[str | None, Meta(description="Where a verifier finds a larger one.")] = None
+    subscore: Annotated[Score | None, Meta(description="On a board that has one.")] = None
 
 
 class Move(Struct, omit_defaults=True, gc=False):
@@ -45,6 +46,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
     detail: str | None = None
     flag: Annotated[str | None, Meta(description="`overflow`: stored, but left uncounted.")] = None
     late_for: Annotated[list[str] | None, Meta(description="Closed periods that it came too late for.")] = None
+    left_out_of: Annotated[list[str] | None, Meta(description="Tournaments that it does not count in.")] = None
     standings: list[Move] | None = None
     segment_standings: list[Move] | None = None
 

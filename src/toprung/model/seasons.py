@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 from msgspec import Meta, Struct, structs
 
+from toprung.model.contests import Tournament
 from toprung.model.errors import Invalid, shown
 from toprung.model.periods import KINDS, Span
 from toprung.model.times import EARLIEST, LATEST, MINUTE, SECOND, from_micros, to_micros
@@ -28,6 +29,8 @@ class Season(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     duration_seconds: Annotated[
         Annotated[int, Meta(ge=60, le=10**9)] | None, Meta(description="With `cron`; by default, until the next.")
     ] = None
+
+    tournament: Annotated[Tournament | None, Meta(description="Limits on who plays, and how often.")] = None
 
     def span(self) -> Span:
         assert self.start and self.end
@@ -95,5 +98,5 @@ def checked(season: Season) -> Season:
 
 def as_of(seasons: tuple[Season, ...], time: int) -> set[object]:
     """What the seasons mean for results up to a time. Whatever lies later can change with no ranking affected."""
-    begun = [season for season in seasons if season.cron or season.span()[0] <= time]
+    begun = [structs.replace(season, tournament=None) for season in seasons if season.cron or season.span()[0] <= time]
     return {season if season.cron else (season.name, season.start, min(season.span()[1], time + 1)) for season in begun}

@@ -118,6 +118,7 @@ class PersonalData(Struct, omit_defaults=True):
     standings: list[Standing] | None = None
     placings: list[FinalPlacing] | None = None
     trimmed: Annotated[dict[str, Score] | None, Meta(description="What trimmed results came to, by board.")] = None
+    divisions: Annotated[dict[str, str | None] | None, Meta(description="In leagues, by board.")] = None
     flags: list[Flag] | None = None
     bans: list[Ban] | None = None
     audit: list[AuditEntry] | None = None

@@ -8,6 +8,7 @@ A first revision is read from the frozen rankings. A later one is counted afresh
 
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -16,6 +17,8 @@ from toprung.engine import validity
 from toprung.engine.editor import Editor
 from toprung.engine.finals import blocks, changes
 from toprung.engine.finals.archive import Archive
+from toprung.engine.leagues import ending
+from toprung.engine.leagues.seater import Seater
 from toprung.engine.live import Issue, Ledger, LiveBoard, OpenPeriod
 from toprung.engine.node import Node
 from toprung.engine.options import Options
@@ -43,12 +46,18 @@ class _Job(NamedTuple):
     issue: Issue
 
 
+def _turn(job: _Job) -> tuple[int, int]:
+    """A league's rounds must end in their order."""
+    return job.issue.position, calendar.span_of(job.issue.board, job.key)[0]
+
+
 class Issuer:
     def __init__(
-        self, node: Node, editor: Editor, archive: Archive, options: Options, check: Callable[[], None]
+        self, node: Node, editor: Editor, archive: Archive, seater: Seater, options: Options, check: Callable[[], None]
     ) -> None:
         """`check` raises `Abandoned` when this node should stop."""
         self._node, self._editor, self._archive, self._options, self._check = node, editor, archive, options, check
+        self._seater = seater
         self._catalog, self._log = node.catalog, node.catalog.log
         self._blocks: list[tuple[int, str, int, str, int, bytes]] = []
         self._bytes = 0
@@ -57,7 +66,7 @@ class Issuer:
         """Issue some periods, and say whether there were any."""
         busy = [live for live in map(self._catalog.by_number.get, self._catalog.issuing.copy()) if live]
         jobs = [_Job(live, *asked) for live in busy for asked in list(live.ledger.issues.items())]
-        if not (jobs := sorted(jobs, key=lambda job: job.issue.position)[:_TOGETHER]):
+        if not (jobs := sorted(jobs, key=_turn)[:_TOGETHER]):
             return False
         self._options.on_closing_step("asked")
         self._node.wait_until_readable(jobs[-1].issue.position)
@@ -102,6 +111,7 @@ class Issuer:
             changed = parse.encode(difference).decode()
         else:
             first, changed = live.ledger.periods.get(key, OpenPeriod(0, 0, 0)).first, None
+            ending.end_round(self._node, self._seater, live, key, partial(self._check_wanted, job))
             total = self._store_rankings(job, live, self._node.index)
         settings = msgspec.json.encode(issue.board).decode()
         return Final(

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from toprung.engine import cursors, rewards
+from toprung.engine import cursors, rewards, tournaments
 from toprung.engine.editor import Editor
 from toprung.engine.finals import changes
 from toprung.engine.finals.archive import Archive, as_it_was
@@ -19,6 +19,7 @@ from toprung.log.finals import Final
 from toprung.log.records import PeriodsClosed, ReissueAsked
 from toprung.log.trust import flags
 from toprung.model import calendar, limits, tiers
+from toprung.model.contests import Entrant
 from toprung.model.errors import Conflict, Invalid
 from toprung.model.finals import Period, Periods, Placing, Placings, Winners
 from toprung.model.scores import HIGHEST, LOWEST
@@ -122,7 +123,20 @@ class BoardPeriods:
         last = page[n - 1] if len(page) > n else None
         return Placings(self._board_id, player, found, cursors.pack((last.starts_at, last.period)) if last else None)
 
+    def entrant(self, period: str, player_id: str | int) -> Entrant:
+        """Whether a player is in a tournament, and what is left of their attempts and of its places."""
+        return tournaments.entrant(self._catalog.log, *self._resolve(period), checked_player(player_id))
+
     # Changing
+
+    def join(self, period: str, player_id: str | int) -> Entrant:
+        """Enter a player in a tournament that has not ended. Joining again does nothing."""
+        live, key = self._resolve(period)
+        if not self.entrant(key, player_id).has_entered:
+            if self._archive.is_closed(live, key):
+                raise Conflict(f"the tournament {key} is closed")
+            tournaments.join(self._catalog.log, live, key, checked_player(player_id), self._clock())
+        return self.entrant(key, player_id)
 
     def close(self, period: str, *, force: bool = False) -> Period:
         """Close a period now, even before its end, and wait for its final standings. Closing it again does nothing.

@@ -11,7 +11,7 @@ from toprung.engine.editor import Editor
 from toprung.engine.fold import fold_apart
 from toprung.engine.live import AHEAD, LiveBoard
 from toprung.engine.node import Node
-from toprung.log import bases, exclusions, finals, holds, imports
+from toprung.log import bases, entrants, exclusions, finals, holds, imports
 from toprung.log.bases import Base
 from toprung.log.records import FinalsChanged, Played, TrimAsked, TrimDone, ints
 from toprung.model import calendar
@@ -43,6 +43,8 @@ class Retention:
         yield from self._delete_blocks()
         for table, time in ("flags", "finished_at"), ("seats", "started_at"):
             yield from self._delete_with_results(table, time)
+        for table in "entrants", "tournaments", "moves":
+            yield from self._delete_with_results(table, None)
 
     # Closed periods
 
@@ -52,6 +54,7 @@ class Retention:
                 if any(final.period in live.ledger.issues for final in old):
                     break
                 for final in old:
+                    entrants.forget(self._sql, live.number, final.period)
                     finals.forget(self._sql, live.number, final.period)
                 self._editor.record(FinalsChanged)
 
@@ -70,12 +73,14 @@ class Retention:
             stored = finals.stored_after(self._sql, *stored)
             yield
 
-    def _delete_with_results(self, table: str, time: str) -> Iterator[None]:
-        """Flags and registered matches go when their board does, or its results of that time."""
+    def _delete_with_results(self, table: str, time: str | None) -> Iterator[None]:
+        """A table's rows go when their board does, or if they have a `time`, with its results of that time."""
         following, board = f"SELECT board FROM toprung.{table} WHERE board > $1 ORDER BY board LIMIT 1", 0
         while found := self._sql.rows(following, board):
             is_known, live = (board := found[0][0]) <= self._catalog.position, self._catalog.by_number.get(board)
-            if (until := live.ledger.horizon if live else HIGHEST if is_known else None) is not None:
+            if live is None and is_known:
+                self._sql.change(f"DELETE FROM toprung.{table} WHERE board = $1", board)
+            elif time and live and (until := live.ledger.horizon) is not None:
                 # A match may have started well before its results finish.
                 self._sql.change(f"DELETE FROM toprung.{table} WHERE board = $1 AND {time} < $2", board, until - DAY)
             yield

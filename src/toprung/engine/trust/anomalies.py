@@ -21,6 +21,7 @@ from toprung.model.boards import Board
 from toprung.model.scores import from_units
 from toprung.model.times import MINUTE
 from toprung.native.hashing import hash_texts
+from toprung.native.jit import Ints
 from toprung.native.memory import address_of, reserve
 
 _RECALLED = 40  # results
@@ -34,6 +35,7 @@ class Watch:
         self._told = np.zeros(4, np.int64)
         self._norms: dict[int, tuple[Board, np.ndarray]] = {}  # by board number, as are the addresses
         self._addresses: dict[int, int] = {}
+        self._has_subscores = False
         self._spare, self._spare_at = _MOST_SPARE, perf_counter()
         self._forget_players()
         self._warm_up(catalog)
@@ -55,6 +57,7 @@ class Watch:
         for number, live in boards.items():
             board, norm = self._norms.get(number) or (None, np.zeros(kernels.NORM_BYTES, np.uint8))
             if board is not live.board:
+                self._has_subscores |= live.board.subscore is not None
                 settings = number, 1 if live.board.order == "desc" else -1, live.board.max_matches_per_minute
                 norm[: kernels.Norm.dtype.itemsize].view(kernels.Norm.dtype)[0] = settings
                 self._norms[number], self._addresses[number] = (live.board, norm), address_of(norm)
@@ -74,7 +77,7 @@ class Watch:
                         by_player[other.player_id].append(other)
                     doubt = self._too_many(board, row, by_player[row.player_id])
                 else:
-                    doubt = _explained(board, row.score, *self._told.tolist())
+                    doubt = _explained(board, board.packing.score(row.score), *self._told.tolist())
                 if doubt:
                     row.annexed().doubts.append(doubt._replace(is_held=board.anomalies == "hold"))
                     row.annexed().exclusions += [exclusions.HELD] * (board.anomalies == "hold")
@@ -82,7 +85,7 @@ class Watch:
     def _findings(self, rows: Sequence[Row | Played], ids: list[str], may_read: bool) -> Iterator[int]:
         """The index of each row with a finding, which is then in `_told`."""
         addresses, players = self._addresses, hash_texts(self._log.seed, ids)
-        norms, scores = ints([addresses[row.board] for row in rows]), ints([row.score for row in rows])
+        norms, scores = ints([addresses[row.board] for row in rows]), self._scores(rows)
         columns, i = (self._address, norms, players, scores, ints([row.finished_at for row in rows])), 0
         now = perf_counter()
         earned = _SHARE * (now - self._spare_at) - _COST * len(rows)
@@ -93,9 +96,15 @@ class Watch:
                 i += 1
                 continue
             began, past = perf_counter(), self._valid_history(rows[i].board, ids[i]) if may_read else []
-            history = ints([it.score for it in past]), ints([it.finished_at for it in past])
+            history = self._scores(past), ints([it.finished_at for it in past])
             kernels.recall(self._address, norms[i], players[i], *history)
             self._spare -= perf_counter() - began
+
+    def _scores(self, rows: Sequence[Row | Played | Stored]) -> Ints:
+        """Without their subscores."""
+        if not self._has_subscores:
+            return ints([row.score for row in rows])
+        return ints([self._norms[row.board][0].packing.score(row.score) for row in rows])
 
     def _valid_history(self, board: int, player_id: str) -> list[Stored]:
         rows = self._log.history.page(board, player_id, None, _RECALLED)[0]

@@ -15,7 +15,7 @@ from toprung.log.trust.flags import StoredFlag
 from toprung.model import errors, limits, parse
 from toprung.model.boards import Board
 from toprung.model.errors import Conflict, NotFound
-from toprung.model.scores import HIGHEST, from_units
+from toprung.model.scores import HIGHEST
 from toprung.model.text import checked_player
 from toprung.model.times import from_micros
 from toprung.model.trust import Flag, FlagKind, Flags, FlagState
@@ -106,7 +106,7 @@ def shown(flag: StoredFlag, board: Board, replay: bytes | None = None) -> Flag:
         board.id,
         flag.player,
         flag.match,
-        from_units(flag.score, board.decimals),
+        board.score_of(flag.score),
         from_micros(flag.finished_at),
         from_micros(flag.created_at),
         decoded(flag.metadata),

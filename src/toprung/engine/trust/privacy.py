@@ -24,7 +24,8 @@ from toprung.log.trust.erasures import Pending
 from toprung.model import parse
 from toprung.model.answers import Standings
 from toprung.model.boards import Board
-from toprung.model.scores import HIGHEST, from_units
+from toprung.model.contests import Group
+from toprung.model.scores import HIGHEST
 from toprung.model.text import checked_player
 from toprung.model.trust import FinalPlacing, PersonalData
 
@@ -37,7 +38,15 @@ class _Issuing(Exception):
 
 
 class Privacy:
-    def __init__(self, clerk: Clerk, details: Details, scrubber: Scrubber, standings: Callable[..., Standings]) -> None:
+    def __init__(
+        self,
+        clerk: Clerk,
+        details: Details,
+        scrubber: Scrubber,
+        standings: Callable[..., Standings],
+        group: Callable[..., Group],
+    ) -> None:
+        self._group = group
         self._clerk, self._details, self._scrubber, self._standings = clerk, details, scrubber, standings
         self._catalog, self._log, self._sql = clerk.catalog, clerk.log, clerk.sql
 
@@ -58,13 +67,15 @@ class Privacy:
 
     def _add_the_rest(self, data: PersonalData, player: str) -> None:
         data.name, data.friends = self._details.names.of([player])[0], self._log.people.friends(player)
-        data.standings, data.placings, data.trimmed = [], [], {}
+        data.standings, data.placings, data.trimmed, data.divisions = [], [], {}, {}
         for number, past in recount.pasts(self._log, [player]).items():
             if live := self._catalog.by_number.get(number):
                 board = live.board
                 data.standings += self._standings(player, leaderboards=[board.id]).standings
+                if board.league:
+                    data.divisions[board.id] = self._group(player, board.id).division
                 for base in (it for it in past.bases if not it.segment):
-                    data.trimmed[board.id] = from_units(base.score, board.decimals)
+                    data.trimmed[board.id] = board.score_of(base.score)
                 data.placings += self._placings(Trace.of(number, past), player)
         own = stored_flags.page(self._sql, {"subject": self._clerk.digest(player)}, (HIGHEST, ""), _ALL)
         data.flags = [flags.shown(it, self._board(it.board)) for it in own]

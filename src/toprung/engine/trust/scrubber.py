@@ -16,6 +16,7 @@ import msgspec
 from toprung.engine.editor import Editor
 from toprung.engine.finals import blocks
 from toprung.engine.finals.order import FinalOrder
+from toprung.engine.leagues import seats
 from toprung.engine.node import Node
 from toprung.engine.trust.traces import Trace, finals_with
 from toprung.index.interface import UNPLACED
@@ -69,10 +70,14 @@ class Scrubber:
             return
         player, has_finals = erasure.player, False
         for trace in msgspec.json.decode(erasure.traces, type=list[Trace]):
-            for final in finals_with(self._log, trace, player):
+            for final in finals_with(self._log, trace, player, or_seated=True):
                 if final.position < erasure.position:  # a later one has only their new play
                     segments = finals.segments(self._sql, final) if trace.segments is None else trace.segments
-                    for segment in [*segments, ""]:  # the whole ranking last, as it leads a second try here
+                    for segment in [
+                        *segments,
+                        seats.SEGMENT,
+                        "",
+                    ]:  # the whole ranking last, as it leads a second try here
                         self._anonymise((*final[:3], segment), player)
                     has_finals = True
         if has_finals:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from toprung.engine.finals.order import FinalOrder
+from toprung.engine.leagues import seats
 from toprung.engine.recount import Past
 from toprung.index.interface import UNPLACED
 from toprung.log import finals
@@ -30,10 +31,14 @@ class Trace(NamedTuple):
         return cls(board, min(times), max(times), sorted(segments))
 
 
-def finals_with(log: Log, trace: Trace, player_id: str) -> Iterator[Final]:
+def finals_with(log: Log, trace: Trace, player_id: str, or_seated: bool = False) -> Iterator[Final]:
+    """A banned player can have a league's seat in a period, and no standing."""
     for final in finals.overlapping(log.sql, trace.board, trace.first, trace.last):
         try:
-            if FinalOrder(log, (*final[:3], ""), final.total).find(player_id)[0] != UNPLACED:
+            orders = [FinalOrder(log, (*final[:3], ""), final.total)]
+            if or_seated and final.revision == 1:
+                orders.append(FinalOrder(log, (*final[:3], seats.SEGMENT)))
+            if any(order.find(player_id)[0] != UNPLACED for order in orders):
                 yield final
         except NotFound:  # it is no longer kept, and retention is deleting it
             continue

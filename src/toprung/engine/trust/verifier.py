@@ -38,8 +38,8 @@ class Verifier:
         for row in rows:
             if row.board in verified and not (row.annex and exclusions.BANNED in row.annex.exclusions):
                 live = boards[row.board]
-                for key, _ in live.rankings_of(second_of(row), None):
-                    if _is_verified(live, key):
+                for key, segment in live.rankings_of(second_of(row), row.attributes):
+                    if segment is None and _is_verified(live, key):
                         groups[live, key].append(row)
         for (live, key), own in groups.items():
             with suppress(Unavailable), self._catalog.lock:  # with no index to ask, all are held

@@ -16,7 +16,6 @@ from toprung.log.trust.audit import Deed
 from toprung.model import limits
 from toprung.model.errors import Invalid, NotFound, shown
 from toprung.model.periods import Span
-from toprung.model.scores import from_units
 from toprung.model.text import checked_player, checked_text
 from toprung.model.times import SECOND, checked_time, from_micros
 from toprung.model.trust import Changed, Void, VoidedResult
@@ -63,9 +62,7 @@ class Voids:
             done = done._replace(board=leaderboard, subject=subject, match=match, void_id=void_id, results=len(rows))
             self._change(live, rows, done, self._not_void, partial(exclusions.void, void_id=void_id))
         first = [
-            VoidedResult(
-                row.player, row.match, from_units(row.score, live.board.decimals), from_micros(row.finished_at)
-            )
+            VoidedResult(row.player, row.match, live.board.score_of(row.score), from_micros(row.finished_at))
             for row in rows[:_SHOWN]
         ]
         return Void(void_id, len(rows), len({row.player for row in rows}), len(found) - len(rows), first)

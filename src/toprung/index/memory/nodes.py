@@ -5,7 +5,7 @@
     branch entry   [ major minor player count child ]     the child's first key, and how many keys lie under it
 
 Both kinds of node share one layout, so one `shift` splits, evens out and merges either. A node states its own
-stride, which leaves room for wider keys. Nodes and entries are passed around by address.
+stride. Nodes and entries are passed around by address.
 """
 
 import numba

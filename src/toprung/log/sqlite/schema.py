@@ -103,6 +103,13 @@ MIGRATIONS = [
     CREATE INDEX audit_by_subject ON audit (subject);
     CREATE TABLE seats (seat INTEGER PRIMARY KEY, board INTEGER NOT NULL, started_at INTEGER NOT NULL) STRICT;
     CREATE INDEX seats_by_board ON seats (board, started_at);
+    CREATE TABLE tournaments (
+        board INTEGER, period TEXT, entrants INTEGER NOT NULL, PRIMARY KEY (board, period)
+    ) STRICT;
+    CREATE TABLE entrants (
+        board INTEGER, period TEXT, subject TEXT, attempts INTEGER NOT NULL, PRIMARY KEY (board, period, subject)
+    ) STRICT, WITHOUT ROWID;
+    CREATE TABLE moves (board INTEGER, chunk INTEGER, data BLOB NOT NULL, PRIMARY KEY (board, chunk)) STRICT;
     CREATE TABLE erased (
         subject TEXT PRIMARY KEY, tag INTEGER NOT NULL, at INTEGER NOT NULL, receipts BLOB NOT NULL
     ) STRICT;

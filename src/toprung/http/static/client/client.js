@@ -53,6 +53,18 @@ export class Client {
     placings(player, leaderboard = "global") {
         return this.#connection.every("placings", path("leaderboards", leaderboard, "placings", player), {});
     }
+    group(player, leaderboard = "global", options = {}) {
+        return this.#connection.ask("GET", path("leaderboards", leaderboard, "league", player), options);
+    }
+    team(team, leaderboard = "global", options = {}) {
+        return this.#connection.ask("GET", path("leaderboards", leaderboard, "teams", team), options);
+    }
+    join(leaderboard, tournament, player) {
+        return this.request("PUT", ["leaderboards", leaderboard, "periods", tournament, "entrants", player]);
+    }
+    entrant(leaderboard, tournament, player) {
+        return this.request("GET", ["leaderboards", leaderboard, "periods", tournament, "entrants", player]);
+    }
     async friends(player) {
         return (await this.#connection.ask("GET", path("friends", player), {})).friends;
     }

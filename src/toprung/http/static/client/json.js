@@ -1,5 +1,5 @@
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
-const SCORES = /^(low|high|scores|stats|weights|trimmed|max_points_per_second|(\w+_)?score(_gap)?)$/;
+const SCORES = /^(low|high|scores|stats|weights|trimmed|max_points_per_second|(\w+_|sub)?score(_gap)?)$/;
 export function parse(text) {
     const marked = text.replace(STRING_OR_NUMBER, (it) => (it[0] === '"' ? `"s${it.slice(1)}` : `"n${it}"`));
     return unmarked(JSON.parse(marked), "plain");
@@ -26,7 +26,7 @@ function withoutExponent(text) {
 }
 export function stringify(value) {
     return JSON.stringify(value, (key, item) => {
-        if (typeof item === "number" && /^(score|player_id|match_id)$/.test(key) && !(Math.abs(item) < 2 ** 53)) {
+        if (typeof item === "number" && /^(score|subscore|player_id|match_id)$/.test(key) && !(Math.abs(item) < 2 ** 53)) {
             throw new RangeError(`the ${key} ${item} is not exact as a number; give a bigint or a string`);
         }
         return typeof item === "bigint" ? String(item) : item;

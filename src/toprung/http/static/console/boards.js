@@ -7,6 +7,7 @@ import { badge, button, get, heading, href, link, paged, send, table } from "./a
 const GROUPS = {
   Ranking: ["order", "operator", "decimals", "ties", "numbering", "segments", "public"],
   "Periods and rewards": ["periods", "timezone", "grace_seconds", "keep_results_days", "seasons", "tiers", "keep_periods"],
+  Contests: ["league", "teams", "subscore"],
 };
 const OTHERS = "Fair play";
 
@@ -50,7 +51,7 @@ async function editor(id) {
 function control(name, schema, value) {
   const kinds = schema.anyOf ?? [schema];
   const has = (type) => kinds.some((kind) => kind.type === type);
-  const isJson = has("object") || Boolean(schema.items?.$ref);
+  const isJson = has("object") || kinds.some((kind) => kind.$ref) || Boolean(schema.items?.$ref);
   const choices = has("boolean") ? [true, false] : schema.enum;
   let input = h("input", { value: Array.isArray(value) ? value.join(", ") : value, placeholder: "None" });
   if (isJson) input = h("textarea", { rows: 5, placeholder: "None, or JSON" }, Object.keys(value ?? {}).length > 0 && compactJson(value));

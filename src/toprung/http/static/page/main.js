@@ -1,4 +1,4 @@
-// The live leaderboard. What it shows is in the address: ?board=&period=&segment=&player=
+// The live leaderboard. What it shows is in the address: ?board=&period=&segment=&player=&teams=
 
 import { $, ask, field, form, h, put, select, tabs } from "../common/dom.js";
 import { count, duration, kindName, periodName, segmentName, title } from "../common/format.js";
@@ -8,6 +8,7 @@ import { nameOf, Rows } from "./rows.js";
 import { showWinners } from "./winners.js";
 
 const FIRST_ROWS = 25;
+const TEAMS = "teams"; // among the segments, which all have a colon
 
 const key = storedKey("page");
 const client = clientWith(key);
@@ -18,8 +19,8 @@ let watching = new AbortController();
 let showsAll = false;
 
 const wanted = () => Object.fromEntries(new URLSearchParams(location.search));
-const player = () => wanted().player ?? visitor.player_id;
-const view = () => ({ period: wanted().period ?? board.kinds[0], segment: wanted().segment });
+const player = () => wanted().player ?? (view().teams ? null : visitor.player_id);
+const view = () => ({ period: wanted().period ?? board.kinds[0], segment: wanted().segment, teams: wanted().teams });
 
 function go(changes) {
   const entries = Object.entries({ ...wanted(), ...changes }).filter(([, value]) => value);
@@ -52,12 +53,17 @@ async function render() {
 
 function showControls() {
   const boards = [...new Set([board.id, ...visitor.leaderboards])].sort().map((id) => [id, title(id)]);
-  const chooseBoard = (id) => go({ board: id, period: null, segment: null });
+  const chooseBoard = (id) => go({ board: id, period: null, segment: null, teams: null, player: view().teams ? null : wanted().player });
   const periods = [...new Set([...board.kinds, view().period])].filter(Boolean);
-  const segments = Object.entries(board.segments).flatMap(([name, values]) =>
+  const segments = Object.entries(board.segments).filter(([name]) => name !== board.teams).flatMap(([name, values]) =>
     values.map((value) => [`${name}:${value}`, name === "country" ? segmentName(name, value) : `${title(name)}: ${value}`]),
   );
   segments.sort(([, one], [, other]) => one.localeCompare(other));
+  const choices = [["", "Everyone"], ...(board.teams ? [[TEAMS, "Teams"]] : []), ...segments];
+  const chooseSegment = (chosen) => {
+    const teams = chosen === TEAMS;
+    go({ teams, segment: !teams && chosen, player: teams === Boolean(view().teams) && wanted().player });
+  };
   const label = (period) => (board.kinds.includes(period) ? kindName(period) : periodName(period));
   document.title = `${title(board.id)} · Toprung`;
   put($("title"), title(board.id));
@@ -65,7 +71,7 @@ function showControls() {
   put(
     $("controls"),
     tabs("Period", periods.map((period) => [period, label(period)]), view().period, (period) => go({ period })),
-    segments.length > 0 && select("Segment", [["", "Everyone"], ...segments], view().segment, (segment) => go({ segment })),
+    choices.length > 1 && select("Segment", choices, view().teams ? TEAMS : view().segment, chooseSegment),
   );
 }
 
@@ -78,7 +84,7 @@ async function follow(signal) {
 function showTop() {
   if (!page) return;
   rows.show(page.entries.slice(0, showsAll ? undefined : FIRST_ROWS), player());
-  put($("total"), count(page.total, "player"));
+  put($("total"), count(page.total, view().teams ? "team" : "player"));
   put($("notice"), !page.total && "No scores yet. The first will appear here by itself.");
   $("more").hidden = showsAll || page.entries.length <= FIRST_ROWS;
   put($("more"), `Show the top ${page.entries.length}`);
@@ -133,7 +139,7 @@ async function start() {
   });
   visitor = await client.request("GET", ["overview"]);
   skew = new Date(visitor.now) - Date.now();
-  panel = new PlayerPanel(client, visitor, choosePlayer);
+  panel = new PlayerPanel(client, visitor, choosePlayer, (member) => go({ player: member, teams: null }).then(showControls));
   addEventListener("popstate", () => render().then(showControls, fail));
   setInterval(showCountdown, 1000);
   await render();

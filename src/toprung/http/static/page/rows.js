@@ -65,7 +65,8 @@ export class Rows {
     row.item.dataset.rank = entry.rank;
     put(row.rank, number(entry.rank));
     put(row.name, nameOf(entry));
-    put(row.score, number(entry.score));
+    row.item.dataset.zone = entry.zone ?? "";
+    put(row.score, number(entry.score), entry.subscore && h("small", number(entry.subscore)), entry.note && h("small", entry.note));
     if (old.score === entry.score) return;
     const gain = old.rank - entry.rank;
     row.move.className = gain > 0 ? "move up" : "move down";

@@ -108,6 +108,12 @@ CREATE TABLE audit (
 CREATE INDEX audit_by_subject ON audit (subject);
 CREATE TABLE seats (seat bigint PRIMARY KEY, board bigint NOT NULL, started_at bigint NOT NULL);
 CREATE INDEX seats_by_board ON seats (board, started_at);
+CREATE TABLE tournaments (board bigint, period text, entrants bigint NOT NULL, PRIMARY KEY (board, period));
+CREATE TABLE entrants (
+    board bigint, period text COLLATE "C", subject text COLLATE "C", attempts bigint NOT NULL,
+    PRIMARY KEY (board, period, subject)
+);
+CREATE TABLE moves (board bigint, chunk bigint, data bytea NOT NULL, PRIMARY KEY (board, chunk));
 CREATE TABLE erased (subject text COLLATE "C" PRIMARY KEY, tag bigint NOT NULL, at bigint NOT NULL, receipts bytea NOT NULL);
 CREATE TABLE erasures (position bigint PRIMARY KEY, at bigint NOT NULL, player text NOT NULL, traces text);
 
@@ -142,7 +148,7 @@ CREATE FUNCTION sync_commit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 END $$;
 DO $$ DECLARE name text; BEGIN
     FOREACH name IN ARRAY '{head, exclusions, friends, profiles, keys, secrets, set_aside, leases, finals, holds, trims,
-        webhooks, outbox, flags, seats, erasures}'::text[] LOOP
+        webhooks, outbox, flags, seats, erasures, tournaments}'::text[] LOOP
         EXECUTE format('CREATE TRIGGER synced AFTER INSERT OR UPDATE OR DELETE ON %I EXECUTE FUNCTION sync_commit()', name);
     END LOOP;
 END $$;
