@@ -102,7 +102,7 @@ def test_leagues_teams_tournaments_and_subscores_on_the_page(server, page):
         submit(server, board, player, score, subscore=7, attributes={"team": HOSTILE})
     page.goto(f"/?board={board}&period=cup#key={token('bob')}")
     expect(page.locator("#top .score small")).to_have_text(["7", "7"])
-    expect(page.locator("#player")).to_contain_text(re.compile("21 to pass ada.*2 attempts left"))
+    expect(page.locator("#player")).to_contain_text(re.compile(r"21 to pass ada\s*2 attempts left"))
     click(page, "League", "tab")
     expect(page.locator("[data-zone=promotion] .name")).to_have_text(["ada"])
     page.get_by_label("Segment").select_option(label="Teams")

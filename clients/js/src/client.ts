@@ -1,6 +1,19 @@
 import { Connection, type Options, path, type Query, ToprungError } from "./connection.js";
 import { Ranking } from "./ranking.js";
-import type { Entrant, Group, Id, Outcome, PastResult, Period, Placing, Result, Standing, Team, View, Winner } from "./types.js";
+import type {
+  Entrant,
+  Group,
+  Id,
+  Outcome,
+  PastResult,
+  Period,
+  Placing,
+  Result,
+  Standing,
+  Team,
+  View,
+  Winner,
+} from "./types.js";
 
 const RESULTS_A_CALL = 5000;
 
@@ -31,7 +44,8 @@ export class Client {
     const replayBytes = results.reduce((sum, result) => sum + (result.replay?.length ?? 0), 0);
     try {
       if (!half || replayBytes < 2 ** 24) {
-        return (await this.#connection.ask<{ results: Outcome[] }>("POST", "/scores/batch", query, { results })).results;
+        return (await this.#connection.ask<{ results: Outcome[] }>("POST", "/scores/batch", query, { results }))
+          .results;
       }
     } catch (error) {
       if (!(half && error instanceof ToprungError && error.status === 413)) throw error;
@@ -77,7 +91,11 @@ export class Client {
     return this.#connection.ask("GET", path("leaderboards", leaderboard, "league", player), options);
   }
 
-  team(team: Id, leaderboard = "global", options: { period?: string; n?: number; offset?: number } = {}): Promise<Team> {
+  team(
+    team: Id,
+    leaderboard = "global",
+    options: { period?: string; n?: number; offset?: number } = {},
+  ): Promise<Team> {
     return this.#connection.ask("GET", path("leaderboards", leaderboard, "teams", team), options);
   }
 

@@ -17,7 +17,11 @@ export type Query = Record<string, Id | boolean | null | undefined>;
 export class ToprungError extends Error {
   override name = "ToprungError";
 
-  constructor(readonly status: number, detail: string, readonly retryAfterSeconds = 0) {
+  constructor(
+    readonly status: number,
+    detail: string,
+    readonly retryAfterSeconds = 0,
+  ) {
     super(detail);
   }
 
@@ -61,7 +65,10 @@ export class Connection {
   async *every<T>(field: string, target: string, query: Query): AsyncGenerator<T> {
     let cursor: string | null = null;
     do {
-      const page: Record<string, T[]> & { next_cursor: string | null } = await this.ask("GET", target, { ...query, cursor });
+      const page: Record<string, T[]> & { next_cursor: string | null } = await this.ask("GET", target, {
+        ...query,
+        cursor,
+      });
       yield* page[field] ?? [];
       cursor = page.next_cursor;
     } while (cursor);
@@ -99,7 +106,7 @@ export class Connection {
     try {
       const reply = await this.open("GET", target, query, undefined, own.signal);
       const reader = reply.body!.pipeThrough(new TextDecoderStream()).getReader();
-      for (let rest = ""; ; ) {
+      for (let rest = ""; ;) {
         const { done, value } = await reader.read().catch(this.#unreachable);
         clearTimeout(watchdog);
         if (done) return;
@@ -121,7 +128,9 @@ export class Connection {
     const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
     const key = typeof this.#options.key === "function" ? await this.#options.key() : this.#options.key;
     const headers = new Headers(key ? { authorization: `Bearer ${key}` } : {});
-    const reply = await fetch(`${this.#url}${target}?${search}`, { method, headers, body, signal }).catch(this.#unreachable);
+    const reply = await fetch(`${this.#url}${target}?${search}`, { method, headers, body, signal }).catch(
+      this.#unreachable,
+    );
     if (reply.ok) return reply;
     const problem = await reply.json().catch(() => null);
     const detail = problem?.detail ?? `the server answered ${reply.status} without saying why`;

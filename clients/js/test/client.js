@@ -25,16 +25,27 @@ test("64-bit scores stay exact, and other numbers stay numbers", async () => {
   const leaderboard = await newBoard();
   const player_id = 'a/"score":5\\ ?#\u2028';
   const metadata = { score: 1.5, name: "n1", list: [{ low: 2 }] };
-  const outcome = await client.submit({ leaderboard, player_id, match_id: 1, score: 2n ** 63n - 1n, metadata }, { wait: true });
+  const outcome = await client.submit(
+    { leaderboard, player_id, match_id: 1, score: 2n ** 63n - 1n, metadata },
+    { wait: true },
+  );
   assert.deepEqual([outcome.standings[0].rank, outcome.standings[0].score], [1, "9223372036854775807"]);
   const me = await client.ranking(leaderboard).standing(player_id, { metadata: true });
-  assert.deepEqual([me.player_id, me.score, me.top_percent, me.metadata], [player_id, "9223372036854775807", 100, metadata]);
+  assert.deepEqual(
+    [me.player_id, me.score, me.top_percent, me.metadata],
+    [player_id, "9223372036854775807", 100, metadata],
+  );
   await assert.rejects(client.submit({ leaderboard, player_id, match_id: 2, score: 2 ** 60 }), /give a bigint/);
   await assert.rejects(client.submit({ leaderboard, player_id, match_id: 1, score: 1 }), { status: 409 });
 
   const tiny = await newBoard({ decimals: 9 });
-  await client.submitMany(["-0.000000015", 0].map((score) => ({ leaderboard: tiny, player_id: score, match_id: 1, score })));
-  assert.deepEqual((await all(client.ranking(tiny).entries())).map((it) => it.score), ["0.000000000", "-0.000000015"]);
+  await client.submitMany(
+    ["-0.000000015", 0].map((score) => ({ leaderboard: tiny, player_id: score, match_id: 1, score })),
+  );
+  assert.deepEqual(
+    (await all(client.ranking(tiny).entries())).map((it) => it.score),
+    ["0.000000000", "-0.000000015"],
+  );
 });
 
 test("batches and pages", async () => {
@@ -44,9 +55,18 @@ test("batches and pages", async () => {
   const outcomes = await client.submitMany([...results, { player_id: "bad" }], { wait: true });
   assert.deepEqual([outcomes.length, outcomes.at(-2).status, outcomes.at(-1).status], [12_001, "accepted", "rejected"]);
   const ranking = client.ranking(leaderboard, { period: "daily" });
-  assert.deepEqual((await all(ranking.entries())).map((it) => it.player_id), players.toReversed());
+  assert.deepEqual(
+    (await all(ranking.entries())).map((it) => it.player_id),
+    players.toReversed(),
+  );
   const { ranks, scores } = await ranking.ranks([...players, "nobody"]);
-  assert.deepEqual([ranks.slice(-2), scores.slice(-2)], [[1, null], ["11999", null]]);
+  assert.deepEqual(
+    [ranks.slice(-2), scores.slice(-2)],
+    [
+      [1, null],
+      ["11999", null],
+    ],
+  );
   await client.setFriends("p1", ["p2"]);
   await client.setName("p2", "Two");
   assert.deepEqual(await client.friends("p1"), ["p2"]);

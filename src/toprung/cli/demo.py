@@ -11,7 +11,7 @@ from toprung.services import Services
 
 if TYPE_CHECKING:
     from toprung.engine.toprung import Toprung
-    from toprung.http.server import Settings
+    from toprung.http.settings import Settings
 
 
 @app.command()
@@ -21,13 +21,14 @@ def demo(
 ) -> None:
     """Run a throwaway server with a simulated game, and print the address to open."""
     from toprung.http import server
+    from toprung.http.settings import Settings
     from toprung.http.throttle import RateLimits
     from toprung.http.tokens import TokenSettings
 
     with tempfile.TemporaryDirectory(prefix="toprung-demo-") as folder:
         secrets = new_secret(), TokenSettings(new_secret())
         play = partial(_play, players)
-        server.serve(server.Settings(Path(folder), "127.0.0.1", port, *secrets, Services(), RateLimits(), None, play))
+        server.serve(Settings(Path(folder), "127.0.0.1", port, *secrets, Services(), RateLimits(), None, play))
 
 
 def _play(players: int, t: "Toprung", settings: "Settings") -> None:

@@ -18,7 +18,7 @@ from toprung.http.app import App
 from toprung.http.bodies import Pieces
 from toprung.http.call import RequestHeaders
 from toprung.http.outlets import Download
-from toprung.http.server import tokens_for
+from toprung.http.settings import tokens_for
 from toprung.http.throttle import RateLimits
 from toprung.http.tokens import TokenSettings
 

@@ -40,6 +40,7 @@ def serve(
     the friends service's bearer token TOPRUNG_FRIENDS_TOKEN.
     """
     from toprung.http import server
+    from toprung.http.settings import Settings, Tls
     from toprung.http.throttle import RateLimits
     from toprung.http.tokens import TokenSettings
 
@@ -50,9 +51,9 @@ def serve(
     tokens = TokenSettings(os.getenv("TOPRUNG_JWT_SECRET") or None, jwks_url, jwt_issuer, jwt_audience)
     if (tls_cert or tls_key or tls_client_ca) and not (tls_cert and tls_key):
         raise Invalid("TLS needs both --tls-cert and --tls-key")
-    tls = server.Tls(tls_cert, tls_key, tls_client_ca) if tls_cert and tls_key else None
+    tls = Tls(tls_cert, tls_key, tls_client_ca) if tls_cert and tls_key else None
     rates, admin_key = RateLimits(player_rate, anonymous_rate, words(proxies)), os.getenv("TOPRUNG_ADMIN_KEY") or None
-    server.serve(server.Settings(data, host, port, admin_key, tokens, services, rates, tls))
+    server.serve(Settings(data, host, port, admin_key, tokens, services, rates, tls))
 
 
 def _kafka(brokers: str | None, topic: str | None, group: str | None, pairs: list[str]) -> Kafka | None:

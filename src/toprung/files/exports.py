@@ -20,7 +20,7 @@ COLUMNS: dict[type, list[str]] = {
     Result: [name for name in Result.__struct_fields__ if name != "leaderboard"],
 }
 _NUMBERS = "rank", "score", "subscore"
-_ROWS_A_PIECE = 500
+_ROWS_A_PIECE = 200  # each may have a replay
 # Where a cell may begin. In much of Europe a spreadsheet splits lines at semicolons, whatever the quotes.
 _RISKY = re.compile(r"(^|;)(?=[\s'=+\-@\uff1d\uff0b\uff0d\uff20])")
 _GUARD = re.compile(r"(^|;)'")
@@ -54,4 +54,5 @@ def _cells(name: str, values: list[Any]) -> list[Any]:
         return [""] * len(values)
     plain = msgspec.to_builtins(values, builtin_types=[Decimal])
     texts = [it if type(it) is str else parse.encode(it).decode() if it else "" for it in plain]
-    return [text and _RISKY.sub(r"\1'", text) for text in texts] if not name.endswith("_at") else texts
+    may_be_risky = ";" in "".join(texts) or any(map(_RISKY.match, {text[:1] for text in texts}))
+    return [_RISKY.sub(r"\1'", text) for text in texts] if may_be_risky else texts

@@ -36,6 +36,7 @@ class Flag(Struct, omit_defaults=True):
     stats: dict[str, Score] | None = None
     replay_url: str | None = None
     replay: Annotated[bytes | None, Meta(description="Left out of lists.")] = None
+    subscore: Score | None = None
 
 
 class Flags(Struct):

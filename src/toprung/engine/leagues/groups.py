@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from toprung.engine.finals import blocks
 from toprung.engine.finals.order import FinalOrder
 from toprung.engine.leagues import seats
 from toprung.engine.leagues.seater import Seater
@@ -79,7 +80,8 @@ class Groups:
         order = FinalOrder(self._catalog.log, (live.number, group.period, 1, seats.SEGMENT))
         if place := Place.of(order, group.player_id):
             group.group, group.division = place.group, _name(league, place.division)
-            entries = self._entries(view, members := place.members(order))
+            members = {it: seat for it, seat in place.members(order).items() if not blocks.is_alias(it)}
+            entries = self._entries(view, members)
             outcomes = self._seater.moves.of(live.number, ints([members[it.player_id] for it in entries])).tolist()
             pairs = zip(entries, outcomes, strict=True)
             group.entries = [_seat(entry, rank, division - place.division) for entry, (rank, division) in pairs if rank]

@@ -113,4 +113,5 @@ def shown(flag: StoredFlag, board: Board, replay: bytes | None = None) -> Flag:
         stats_in(flag.stats),
         flag.replay_url,
         replay,
+        board.subscore_of(flag.score),
     )

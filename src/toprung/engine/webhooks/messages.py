@@ -37,6 +37,7 @@ def new_leader(
 
 def to_verify(hooks: Sequence[Webhook], flag: Flag, now: int) -> list[Message]:
     data = {"flag_id": flag.id, **{name: getattr(flag, name) for name in _TO_VERIFY}}
+    data |= {} if flag.subscore is None else {"subscore": flag.subscore}
     return _to_all(hooks, "result.verify", flag.leaderboard, data, (flag.id,), now, now, None)
 
 

@@ -21,7 +21,8 @@ export class Client {
         const replayBytes = results.reduce((sum, result) => sum + (result.replay?.length ?? 0), 0);
         try {
             if (!half || replayBytes < 2 ** 24) {
-                return (await this.#connection.ask("POST", "/scores/batch", query, { results })).results;
+                return (await this.#connection.ask("POST", "/scores/batch", query, { results }))
+                    .results;
             }
         }
         catch (error) {

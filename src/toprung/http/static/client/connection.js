@@ -44,7 +44,10 @@ export class Connection {
     async *every(field, target, query) {
         let cursor = null;
         do {
-            const page = await this.ask("GET", target, { ...query, cursor });
+            const page = await this.ask("GET", target, {
+                ...query,
+                cursor,
+            });
             yield* page[field] ?? [];
             cursor = page.next_cursor;
         } while (cursor);

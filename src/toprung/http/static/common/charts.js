@@ -26,7 +26,10 @@ export function histogram(buckets, mark, isDescending) {
   });
   const x = high > low ? Math.min(Math.max((100 * (score - low)) / (high - low), 0), 100) : 41;
   const marker = mark && placed(h(x > 50 ? "div.marker.late" : "div.marker", h("bdi", mark.label)), x);
-  const axis = h("div.axis", [low, (low + high) / 2, high].map((value) => h("span", short(value))));
+  const axis = h(
+    "div.axis",
+    [low, (low + high) / 2, high].map((value) => h("span", short(value))),
+  );
   return h("figure.chart", h("div.canvas", plot("Players by score", bars), marker), axis);
 }
 
@@ -42,7 +45,15 @@ export function dots(points, ends) {
   const marks = points.map((it, i) => placed(h(`i.dot.${it.kind ?? "plain"}`, { title: it.hint }), x(i), y(it.value)));
   const heights = h("div.heights", h("span", short(high)), isLog && h("span", "log"), h("span", short(low)));
   const canvas = h("div.canvas", plot("Scores in order of play", line), marks);
-  return h("figure.chart.scaled", heights, canvas, h("div.axis", ends.map((end) => h("span", end))));
+  return h(
+    "figure.chart.scaled",
+    heights,
+    canvas,
+    h(
+      "div.axis",
+      ends.map((end) => h("span", end)),
+    ),
+  );
 }
 
 /** Values in order, from zero up. */

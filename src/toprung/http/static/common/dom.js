@@ -85,7 +85,13 @@ export function form(selector, submit, ...children) {
 export function ask(title, verb, submit, ...children) {
   const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
   const buttons = h("div.buttons", cancel, h("button.primary", verb));
-  const body = form("form.stack", async (values) => (await submit(values), dialog.close()), h("h2", title), children, buttons);
+  const body = form(
+    "form.stack",
+    async (values) => (await submit(values), dialog.close()),
+    h("h2", title),
+    children,
+    buttons,
+  );
   const dialog = h("dialog", { onclose: () => dialog.remove() }, body);
   document.body.append(dialog);
   dialog.showModal();

@@ -3,13 +3,26 @@
 import { ask, field, h } from "../common/dom.js";
 import { refresh, send } from "./api.js";
 
-export const reasonField = () => field("Reason", h("input", { name: "reason", autocomplete: "off" }), "For the audit log.");
+export const reasonField = () =>
+  field("Reason", h("input", { name: "reason", autocomplete: "off" }), "For the audit log.");
 const about = (player, text) => h("p", h("b", h("bdi", player)), text);
 
 export function ban(player) {
-  const submit = ({ reason, shadow }) => send("PUT", ["bans", player], { reason, shadow: Boolean(shadow) }).then(refresh);
-  const shadow = h("label", h("input", { type: "checkbox", name: "shadow" }), " Shadow ban: they go on seeing their own rank");
-  ask("Ban a player", "Ban", submit, about(player, " leaves every open ranking. Their results are kept."), reasonField(), shadow);
+  const submit = ({ reason, shadow }) =>
+    send("PUT", ["bans", player], { reason, shadow: Boolean(shadow) }).then(refresh);
+  const shadow = h(
+    "label",
+    h("input", { type: "checkbox", name: "shadow" }),
+    " Shadow ban: they go on seeing their own rank",
+  );
+  ask(
+    "Ban a player",
+    "Ban",
+    submit,
+    about(player, " leaves every open ranking. Their results are kept."),
+    reasonField(),
+    shadow,
+  );
 }
 
 export function unban(player, leaderboard) {
@@ -21,7 +34,13 @@ export function unban(player, leaderboard) {
 export function voidResult(board, player, match) {
   const target = ["leaderboards", board, "voids"];
   const submit = ({ reason }) => send("POST", target, { player_id: player, match_id: match, reason }).then(refresh);
-  ask("Void a result", "Void", submit, about(player, ` loses the result of match ${match}. The audit log can undo that.`), reasonField());
+  ask(
+    "Void a result",
+    "Void",
+    submit,
+    about(player, ` loses the result of match ${match}. The audit log can undo that.`),
+    reasonField(),
+  );
 }
 
 export function erase(player) {

@@ -20,8 +20,21 @@ export const button = (label, onclick, tone = "plain") => h(`button.${tone}`, { 
 export function table(columns, items, whenEmpty) {
   if (!items.length) return h("p.empty", whenEmpty);
   const cells = (item) => Object.entries(columns).map(([name, cell]) => h("td", { "data-title": name }, cell(item)));
-  const head = h("thead", h("tr", Object.keys(columns).map((name) => h("th", name))));
-  return h("table", head, h("tbody", items.map((item) => h("tr", cells(item)))));
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      Object.keys(columns).map((name) => h("th", name)),
+    ),
+  );
+  return h(
+    "table",
+    head,
+    h(
+      "tbody",
+      items.map((item) => h("tr", cells(item))),
+    ),
+  );
 }
 
 /** The items of a call that comes in pages, as `show` lays them out, with a button for more. */

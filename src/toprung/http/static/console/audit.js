@@ -23,6 +23,7 @@ export async function audit() {
 }
 
 function undo({ leaderboard, void_id }) {
-  const submit = ({ reason }) => send("DELETE", ["leaderboards", leaderboard, "voids", void_id], { reason }).then(refresh);
+  const submit = ({ reason }) =>
+    send("DELETE", ["leaderboards", leaderboard, "voids", void_id], { reason }).then(refresh);
   ask("Undo a void", "Undo", submit, h("p", "Its results count again."), reasonField());
 }

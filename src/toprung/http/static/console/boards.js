@@ -6,7 +6,15 @@ import { badge, button, get, heading, href, link, paged, send, table } from "./a
 
 const GROUPS = {
   Ranking: ["order", "operator", "decimals", "ties", "numbering", "segments", "public"],
-  "Periods and rewards": ["periods", "timezone", "grace_seconds", "keep_results_days", "seasons", "tiers", "keep_periods"],
+  "Periods and rewards": [
+    "periods",
+    "timezone",
+    "grace_seconds",
+    "keep_results_days",
+    "seasons",
+    "tiers",
+    "keep_periods",
+  ],
   Contests: ["league", "teams", "subscore"],
 };
 const OTHERS = "Fair play";
@@ -20,7 +28,9 @@ export async function boards({ id, isNew }) {
     Segments: (it) => it.segments.join(", ") || "–",
     Access: (it) => (it.public ? badge("Public", "good") : badge("Private")),
   };
-  const list = await paged(["leaderboards"], {}, "leaderboards", (found) => table(columns, found, "There are no boards."));
+  const list = await paged(["leaderboards"], {}, "leaderboards", (found) =>
+    table(columns, found, "There are no boards."),
+  );
   const create = button("New board", () => (location.hash = href("boards", { isNew: true })), "primary");
   return [heading("Boards", create), h("section.card", list)];
 }
@@ -28,22 +38,42 @@ export async function boards({ id, isNew }) {
 async function editor(id) {
   const { id: _, ...schemas } = (await get(["openapi.json"])).components.schemas.Board.properties;
   const stored = id ? await get(["leaderboards", id]) : {};
-  const controls = Object.entries(schemas).map(([name, schema]) => control(name, schema, id ? stored[name] : schema.default));
-  const [groupOf, saved] = [(it) => Object.keys(GROUPS).find((group) => GROUPS[group].includes(it.name)) ?? OTHERS, h("p.saved", { role: "status" })];
+  const controls = Object.entries(schemas).map(([name, schema]) =>
+    control(name, schema, id ? stored[name] : schema.default),
+  );
+  const [groupOf, saved] = [
+    (it) => Object.keys(GROUPS).find((group) => GROUPS[group].includes(it.name)) ?? OTHERS,
+    h("p.saved", { role: "status" }),
+  ];
   const cards = [...Object.keys(GROUPS), OTHERS].map((group) =>
-    h("section.card", h("h2", group), h("div.fields", controls.filter((it) => groupOf(it) === group).map((it) => it.element))),
+    h(
+      "section.card",
+      h("h2", group),
+      h(
+        "div.fields",
+        controls.filter((it) => groupOf(it) === group).map((it) => it.element),
+      ),
+    ),
   );
   const submit = async (values) => {
     put(saved);
-    if (!id && (await get(["leaderboards", values.id]).catch(() => null))) throw new Error(`There is already a board ${values.id}.`);
+    if (!id && (await get(["leaderboards", values.id]).catch(() => null)))
+      throw new Error(`There is already a board ${values.id}.`);
     const changed = controls.filter((it) => it.isChanged());
     await send("PUT", ["leaderboards", id ?? values.id], Object.fromEntries(changed.map((it) => [it.name, it.read()])));
     changed.forEach((it) => it.settle());
     put(saved, "Saved.");
     if (!id) location.hash = href("boards", { id: values.id });
   };
-  const name = !id && h("section.card", field("Id", h("input", { name: "id", required: true }), "Lower-case letters, digits, _ and -."));
-  const buttons = h("div.buttons", saved, id && button("Delete", () => remove(id), "danger"), h("button.primary", id ? "Save" : "Create"));
+  const name =
+    !id &&
+    h("section.card", field("Id", h("input", { name: "id", required: true }), "Lower-case letters, digits, _ and -."));
+  const buttons = h(
+    "div.buttons",
+    saved,
+    id && button("Delete", () => remove(id), "danger"),
+    h("button.primary", id ? "Save" : "Create"),
+  );
   return [heading(id ?? "New board"), form("form.stack", submit, name, cards, buttons)];
 }
 
@@ -54,8 +84,17 @@ function control(name, schema, value) {
   const isJson = has("object") || kinds.some((kind) => kind.$ref) || Boolean(schema.items?.$ref);
   const choices = has("boolean") ? [true, false] : schema.enum;
   let input = h("input", { value: Array.isArray(value) ? value.join(", ") : value, placeholder: "None" });
-  if (isJson) input = h("textarea", { rows: 5, placeholder: "None, or JSON" }, Object.keys(value ?? {}).length > 0 && compactJson(value));
-  if (choices) input = h("select", choices.map((it) => h("option", { selected: it === value }, { true: "yes", false: "no" }[it] ?? it)));
+  if (isJson)
+    input = h(
+      "textarea",
+      { rows: 5, placeholder: "None, or JSON" },
+      Object.keys(value ?? {}).length > 0 && compactJson(value),
+    );
+  if (choices)
+    input = h(
+      "select",
+      choices.map((it) => h("option", { selected: it === value }, { true: "yes", false: "no" }[it] ?? it)),
+    );
   const read = () => {
     const text = input.value.trim();
     if (choices) return choices[input.selectedIndex];

@@ -11,7 +11,8 @@ const READINGS = 30;
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const since = (old, now, kind) => now[kind].counts.map((n, i) => n - old[kind].counts[i]);
 const whole = (value) => number(Math.round(value));
-const milliseconds = (value) => (value === 0 ? "–" : value === Infinity ? "> 5 s" : `< ${Number((value * 1000).toPrecision(1))} ms`);
+const milliseconds = (value) =>
+  value === 0 ? "–" : value === Infinity ? "> 5 s" : `< ${Number((value * 1000).toPrecision(1))} ms`;
 const failures = (it) => it.reads.failures + it.writes.failures;
 const elapsed = (old, now) => now.uptime_seconds - old.uptime_seconds;
 
@@ -40,7 +41,10 @@ export async function health(_, signal) {
     try {
       const now = Object.assign(...(await Promise.all([get(["vitals"]), get(["status"])])));
       readings = [...readings.filter((old) => elapsed(old, now) > 0).slice(-READINGS), now];
-      put(tiles, Object.entries(TILES).map(([name, how]) => tile(name, ...how, readings)));
+      put(
+        tiles,
+        Object.entries(TILES).map(([name, how]) => tile(name, ...how, readings)),
+      );
       put(facts, summary(now));
       put(state, now.kafka?.problem ? badge(now.kafka.problem, "warm") : badge("Answering", "good"));
     } catch (error) {
@@ -61,10 +65,15 @@ function tile(name, valueOf, write, readings) {
 function summary({ log, position, index, kafka, set_aside, holds, uptime_seconds }) {
   const facts = {
     Log: `${log === "sqlite" ? "SQLite" : "PostgreSQL"}, at position ${number(position)}`,
-    Index: (index.kind === "redis" ? `Redis, ${count(index.shards, "shard")}` : "In memory") + (index.rebuild ? ", being rebuilt" : ""),
+    Index:
+      (index.kind === "redis" ? `Redis, ${count(index.shards, "shard")}` : "In memory") +
+      (index.rebuild ? ", being rebuilt" : ""),
     Kafka: kafka ? `${kafka.topic}, ${number(set_aside)} set aside` : "Not used",
     "Running for": duration(uptime_seconds),
     ...Object.fromEntries(Object.entries(holds).map(([name, time]) => [`Closing waits for ${name}`, when(time)])),
   };
-  return h("dl.fields", Object.entries(facts).map(([name, value]) => h("div", h("dt.faint", name), h("dd", value))));
+  return h(
+    "dl.fields",
+    Object.entries(facts).map(([name, value]) => h("div", h("dt.faint", name), h("dd", value))),
+  );
 }

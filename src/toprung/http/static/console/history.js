@@ -6,7 +6,10 @@ import { number, when } from "../common/format.js";
 /** A flagged result is marked, and added if it was refused or is too old to be among `results`. */
 export function historyChart(results, flag) {
   const isFlagged = (result) => result.match_id === flag?.match_id;
-  const played = [...results.filter((it) => !it.timeless || isFlagged(it)), ...(flag && !results.some(isFlagged) ? [flag] : [])];
+  const played = [
+    ...results.filter((it) => !it.timeless || isFlagged(it)),
+    ...(flag && !results.some(isFlagged) ? [flag] : []),
+  ];
   played.sort((one, other) => new Date(one.finished_at) - new Date(other.finished_at));
   const points = played.map((result) => ({
     value: Number(result.score),

@@ -13,13 +13,21 @@ export async function keys() {
     Made: (it) => when(it.created_at),
     "": (it) => button("Revoke", () => revoke(it), "danger"),
   };
-  const load = async () => put(list, table(columns, (await get(["keys"])).keys, "No keys yet. A game server needs a write key."));
+  const load = async () =>
+    put(list, table(columns, (await get(["keys"])).keys, "No keys yet. A game server needs a write key."));
   const made = ({ key }) => {
     put(secret, h("h2", "Copy this key now. It is not shown again."), h("code", key)).hidden = false;
     return load();
   };
   await load();
-  return [heading("Keys", button("New key", () => create(made), "primary")), secret, list];
+  return [
+    heading(
+      "Keys",
+      button("New key", () => create(made), "primary"),
+    ),
+    secret,
+    list,
+  ];
 }
 
 function create(made) {
@@ -32,7 +40,14 @@ function create(made) {
     "Create",
     submit,
     field("Name", h("input", { name: "name", required: true, autocomplete: "off" })),
-    field("Role", h("select", { name: "role" }, ["write", "read", "admin"].map((role) => h("option", role)))),
+    field(
+      "Role",
+      h(
+        "select",
+        { name: "role" },
+        ["write", "read", "admin"].map((role) => h("option", role)),
+      ),
+    ),
     field("Boards", h("input", { name: "boards", placeholder: "All" }), "Separated by commas."),
   );
 }

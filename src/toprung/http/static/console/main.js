@@ -41,8 +41,16 @@ function showSignIn(problem) {
 }
 
 function start() {
-  put($("menu"), Object.keys(VIEWS).map((name) => h("a", { href: href(name) }, title(name))));
-  put($("session"), h("a", { href: "./" }, "Live page"), h("a", { href: "docs" }, "API"), button("Sign out", () => signOut("console")));
+  put(
+    $("menu"),
+    Object.keys(VIEWS).map((name) => h("a", { href: href(name) }, title(name))),
+  );
+  put(
+    $("session"),
+    h("a", { href: "./" }, "Live page"),
+    h("a", { href: "docs" }, "API"),
+    button("Sign out", () => signOut("console")),
+  );
   addEventListener("hashchange", render);
   render();
 }

@@ -2,7 +2,21 @@
 
 import { ask, form, h, select } from "../common/dom.js";
 import { count, number, periodName, when } from "../common/format.js";
-import { badge, button, client, get, heading, href, link, paged, playerLink, refresh, save, send, table } from "./api.js";
+import {
+  badge,
+  button,
+  client,
+  get,
+  heading,
+  href,
+  link,
+  paged,
+  playerLink,
+  refresh,
+  save,
+  send,
+  table,
+} from "./api.js";
 
 export async function periods({ board, period }) {
   const { leaderboards } = await get(["overview"]);
@@ -11,13 +25,19 @@ export async function periods({ board, period }) {
   if (period) return winners(board, period);
   const choose = (next) => (location.hash = href("periods", { board: next }));
   const columns = {
-    Period: (it) => (it.state === "closed" ? link("periods", { board, period: it.period }, periodName(it.period)) : periodName(it.period)),
-    State: (it) => (it.state === "open" ? badge("Open", "good") : badge(it.revision > 1 ? `Revision ${it.revision}` : "Final")),
+    Period: (it) =>
+      it.state === "closed"
+        ? link("periods", { board, period: it.period }, periodName(it.period))
+        : periodName(it.period),
+    State: (it) =>
+      it.state === "open" ? badge("Open", "good") : badge(it.revision > 1 ? `Revision ${it.revision}` : "Final"),
     Players: (it) => (it.total === undefined ? "–" : number(it.total)),
     Closing: (it) => when(it.issued_at ?? it.closes_at),
     "": (it) => h("div.buttons", it.kind !== "all" && change(board, it), exporter(board, it.period)),
   };
-  const list = await paged(["leaderboards", board, "periods"], {}, "periods", (found) => table(columns, found, "No periods."));
+  const list = await paged(["leaderboards", board, "periods"], {}, "periods", (found) =>
+    table(columns, found, "No periods."),
+  );
   const boards = [...new Set([board, ...leaderboards])].sort().map((id) => [id, id]);
   return [heading("Periods", select("Leaderboard", boards, board, choose)), h("section.card", list)];
 }
@@ -32,7 +52,8 @@ function change(board, { period, state }) {
 }
 
 function exporter(board, period) {
-  const download = async () => save(`${board}-${period}.csv`, await (await client.ranking(board, { period }).export()).blob());
+  const download = async () =>
+    save(`${board}-${period}.csv`, await (await client.ranking(board, { period }).export()).blob());
   return form("form", download, h("button", "CSV"));
 }
 
@@ -47,11 +68,22 @@ async function winners(board, period) {
     "Payout id": (it) => h("code.faint", it.payout_id),
   };
   const list = async (name, tail, whenEmpty) =>
-    h("section.card", h("h2", name), await paged([...target, tail], {}, "winners", (found) => table(columns, found, whenEmpty)));
-  const changes = final.changes && `; ${final.changes.added} added, ${final.changes.removed} removed, ${final.changes.changed} changed`;
+    h(
+      "section.card",
+      h("h2", name),
+      await paged([...target, tail], {}, "winners", (found) => table(columns, found, whenEmpty)),
+    );
+  const changes =
+    final.changes &&
+    `; ${final.changes.added} added, ${final.changes.removed} removed, ${final.changes.changed} changed`;
   return [
     heading(periodName(period), change(board, final), exporter(board, period)),
-    h("p.faint", link("periods", { board }, board), `, ${count(final.total, "player")}, revision ${final.revision}`, changes),
+    h(
+      "p.faint",
+      link("periods", { board }, board),
+      `, ${count(final.total, "player")}, revision ${final.revision}`,
+      changes,
+    ),
     final.revision > 1 && (await list("Withdrawn by this revision", "withdrawn", "No payout was withdrawn.")),
     await list("Winners", "winners", "Nobody reached a tier. Tiers are a setting of the board."),
   ];

@@ -7,8 +7,19 @@ import { badge, button, get, heading, href, paged, playerLink, save, table } fro
 import { historyChart } from "./history.js";
 
 export async function players({ id, board }) {
-  const input = h("input", { name: "id", value: id, required: true, placeholder: "A player's id", "aria-label": "A player's id" });
-  const search = form("form.search", (query) => (location.hash = href("players", query)), input, h("button", "Look up"));
+  const input = h("input", {
+    name: "id",
+    value: id,
+    required: true,
+    placeholder: "A player's id",
+    "aria-label": "A player's id",
+  });
+  const search = form(
+    "form.search",
+    (query) => (location.hash = href("players", query)),
+    input,
+    h("button", "Look up"),
+  );
   const bans = async () => h("section.card", h("h2", "Bans"), await paged(["bans"], {}, "bans", banTable));
   return [heading("Players"), search, id ? await profile(id, board) : await bans()];
 }
@@ -26,7 +37,9 @@ function banTable(bans) {
 
 async function profile(id, chosenBoard) {
   const data = await get(["personal-data", id]);
-  const boards = [...new Set([...data.results, ...data.standings].map((it) => it.leaderboard))].filter((it) => it !== "(deleted)");
+  const boards = [...new Set([...data.results, ...data.standings].map((it) => it.leaderboard))].filter(
+    (it) => it !== "(deleted)",
+  );
   const board = chosenBoard ?? boards.sort()[0];
   const actions = h(
     "div.buttons",
@@ -40,15 +53,35 @@ async function profile(id, chosenBoard) {
     Rank: (it) => `${number(it.rank)} of ${number(it.total)}`,
     Score: (it) => number(it.score),
   };
-  const who = h("h2", h("bdi", data.name ?? id), " ", data.name && h("code.faint", id), " ", data.bans.length > 0 && badge("Banned", "bad"));
+  const who = h(
+    "h2",
+    h("bdi", data.name ?? id),
+    " ",
+    data.name && h("code.faint", id),
+    " ",
+    data.bans.length > 0 && badge("Banned", "bad"),
+  );
   const choose = (next) => (location.hash = href("players", { id, board: next }));
   return [
-    h("section.card", h("div.row.apart", who, actions), table(standings, data.standings, "They are not ranked anywhere.")),
+    h(
+      "section.card",
+      h("div.row.apart", who, actions),
+      table(standings, data.standings, "They are not ranked anywhere."),
+    ),
     data.bans.length > 0 && h("section.card", h("h2", "Bans"), banTable(data.bans)),
     board &&
       h(
         "section.card",
-        h("div.row.apart", h("h2", "Results"), select("Leaderboard", boards.map((it) => [it, it]), board, choose)),
+        h(
+          "div.row.apart",
+          h("h2", "Results"),
+          select(
+            "Leaderboard",
+            boards.map((it) => [it, it]),
+            board,
+            choose,
+          ),
+        ),
         await paged(["leaderboards", board, "history", id], { n: 50 }, "results", (found) => results(found, board, id)),
       ),
   ];

@@ -53,11 +53,17 @@ async function render() {
 
 function showControls() {
   const boards = [...new Set([board.id, ...visitor.leaderboards])].sort().map((id) => [id, title(id)]);
-  const chooseBoard = (id) => go({ board: id, period: null, segment: null, teams: null, player: view().teams ? null : wanted().player });
+  const chooseBoard = (id) =>
+    go({ board: id, period: null, segment: null, teams: null, player: view().teams ? null : wanted().player });
   const periods = [...new Set([...board.kinds, view().period])].filter(Boolean);
-  const segments = Object.entries(board.segments).filter(([name]) => name !== board.teams).flatMap(([name, values]) =>
-    values.map((value) => [`${name}:${value}`, name === "country" ? segmentName(name, value) : `${title(name)}: ${value}`]),
-  );
+  const segments = Object.entries(board.segments)
+    .filter(([name]) => name !== board.teams)
+    .flatMap(([name, values]) =>
+      values.map((value) => [
+        `${name}:${value}`,
+        name === "country" ? segmentName(name, value) : `${title(name)}: ${value}`,
+      ]),
+    );
   segments.sort(([, one], [, other]) => one.localeCompare(other));
   const choices = [["", "Everyone"], ...(board.teams ? [[TEAMS, "Teams"]] : []), ...segments];
   const chooseSegment = (chosen) => {
@@ -70,7 +76,12 @@ function showControls() {
   put($("boards"), boards.length > 1 && select("Leaderboard", boards, board.id, chooseBoard));
   put(
     $("controls"),
-    tabs("Period", periods.map((period) => [period, label(period)]), view().period, (period) => go({ period })),
+    tabs(
+      "Period",
+      periods.map((period) => [period, label(period)]),
+      view().period,
+      (period) => go({ period }),
+    ),
     choices.length > 1 && select("Segment", choices, view().teams ? TEAMS : view().segment, chooseSegment),
   );
 }
@@ -102,7 +113,10 @@ function showCountdown() {
   const until = (time) => (new Date(time) - Date.now() - skew) / 1000;
   const isRunning = page?.ends_at && page.state === "open";
   const [verb, time] = until(page?.starts_at) > 0 ? ["Starts in ", page.starts_at] : ["Ends in ", page?.ends_at];
-  put($("countdown"), isRunning && (until(time) > 0 ? [verb, h("b", duration(until(time)))] : "Counting the last results"));
+  put(
+    $("countdown"),
+    isRunning && (until(time) > 0 ? [verb, h("b", duration(until(time)))] : "Counting the last results"),
+  );
 }
 
 /** By name among those in sight, or else by exact id. */
@@ -111,7 +125,8 @@ async function search({ text }) {
   const isPartOf = (entry) => nameOf(entry).toLowerCase().includes(text.trim().toLowerCase());
   const hasId = visitor.role !== "anyone" && (await client.ranking(board.id, view()).standing(text)).rank;
   const id = hasId ? text : (entries.find((entry) => entry.player_id === text) ?? entries.find(isPartOf))?.player_id;
-  if (!id) throw new Error(visitor.role === "anyone" ? "Nobody in the top 100 has that name." : "Nobody here has that id.");
+  if (!id)
+    throw new Error(visitor.role === "anyone" ? "Nobody in the top 100 has that name." : "Nobody here has that id.");
   showsAll ||= entries.findIndex((entry) => entry.player_id === id) >= FIRST_ROWS;
   await go({ player: id });
   if (visitor.role === "anyone") rows.element.querySelector(".marked button").focus();
@@ -127,7 +142,13 @@ function askForKey() {
 }
 
 async function start() {
-  const input = h("input", { name: "text", type: "search", required: true, placeholder: "Find a player", "aria-label": "Find a player" });
+  const input = h("input", {
+    name: "text",
+    type: "search",
+    required: true,
+    placeholder: "Find a player",
+    "aria-label": "Find a player",
+  });
   put($("search"), form("form.search", search, input, h("button", "Find")));
   put($("session"), h("button", { onclick: key ? () => signOut("page") : askForKey }, key ? "Sign out" : "Sign in"));
   put($("top"), rows.element);
@@ -139,7 +160,9 @@ async function start() {
   });
   visitor = await client.request("GET", ["overview"]);
   skew = new Date(visitor.now) - Date.now();
-  panel = new PlayerPanel(client, visitor, choosePlayer, (member) => go({ player: member, teams: null }).then(showControls));
+  panel = new PlayerPanel(client, visitor, choosePlayer, (member) =>
+    go({ player: member, teams: null }).then(showControls),
+  );
   addEventListener("popstate", () => render().then(showControls, fail));
   setInterval(showCountdown, 1000);
   await render();

@@ -40,7 +40,9 @@ export class PlayerPanel {
     poll(() => ranking.distribution(36), drawBuckets, signal, CHART_SECONDS);
     if (!player) return;
     const isOwn = this.visitor.role !== "player" || this.visitor.player_id === player;
-    const circles = view.teams ? ["members", "neighbours"] : ["neighbours", isOwn && "friends", board.league && "league"].filter(Boolean);
+    const circles = view.teams
+      ? ["members", "neighbours"]
+      : ["neighbours", isOwn && "friends", board.league && "league"].filter(Boolean);
     const circle = circles.includes(this.#circle) ? this.#circle : circles[0];
     const choose = (chosen) => {
       this.#circle = chosen;
@@ -49,14 +51,36 @@ export class PlayerPanel {
     };
     this.#showsMembers = circle === "members";
     const [note, attempts] = [h("p.faint"), h("p.faint")];
-    const choices = circles.length > 1 && tabs("Compare with", circles.map((it) => [it, title(it)]), circle, choose);
+    const choices =
+      circles.length > 1 &&
+      tabs(
+        "Compare with",
+        circles.map((it) => [it, title(it)]),
+        circle,
+        choose,
+      );
     put($("circle"), attempts, choices, note, this.#rows.element);
     orSay(this.#follow(ranking, player, circle === "neighbours", signal));
-    if (circle === "friends") orSay(this.#followFriends(this.client.ranking(board.id, { ...view, friends_of: player }), player, signal));
-    if (circle === "league") poll(() => this.#league(view, player), (group) => this.#showGroup(group, note), signal);
-    if (circle === "members") poll(() => this.client.team(player, board.id, { period: view.period, n: 30 }), (team) => this.#showTeam(team, note), signal);
+    if (circle === "friends")
+      orSay(this.#followFriends(this.client.ranking(board.id, { ...view, friends_of: player }), player, signal));
+    if (circle === "league")
+      poll(
+        () => this.#league(view, player),
+        (group) => this.#showGroup(group, note),
+        signal,
+      );
+    if (circle === "members")
+      poll(
+        () => this.client.team(player, board.id, { period: view.period, n: 30 }),
+        (team) => this.#showTeam(team, note),
+        signal,
+      );
     if (isOwn && !view.teams && board.tournaments.includes(view.period)) {
-      poll(() => this.client.entrant(board.id, view.period, player), (entrant) => put(attempts, entryOf(entrant)), signal);
+      poll(
+        () => this.client.entrant(board.id, view.period, player),
+        (entrant) => put(attempts, entryOf(entrant)),
+        signal,
+      );
     }
   }
 
@@ -66,7 +90,12 @@ export class PlayerPanel {
   }
 
   #showGroup({ division, group, period, entries, player_id }, note) {
-    put(note, division && h("b", h("bdi", title(division)), " division, "), periodName(period), group === null && ": no seat yet");
+    put(
+      note,
+      division && h("b", h("bdi", title(division)), " division, "),
+      periodName(period),
+      group === null && ": no seat yet",
+    );
     this.#rows.show(entries, player_id);
   }
 
@@ -106,7 +135,11 @@ async function poll(read, show, signal, seconds = 2) {
 }
 
 function entryOf({ has_entered, attempts_left, entrants, places_left }) {
-  const own = !has_entered ? "Not entered" : attempts_left === null ? "Entered" : `${count(attempts_left, "attempt")} left`;
+  const own = !has_entered
+    ? "Not entered"
+    : attempts_left === null
+      ? "Entered"
+      : `${count(attempts_left, "attempt")} left`;
   return `${own}. ${count(entrants, "entrant")}${places_left === null ? "" : `, ${count(places_left, "place")} free`}.`;
 }
 
@@ -119,7 +152,10 @@ function summary(me) {
   const places = goal?.rank_gap ? `, ${count(goal.rank_gap, "place")} up` : "";
   return [
     who,
-    h("dl.facts", Object.entries(facts).map(([name, value]) => h("div", h("dt", name), h("dd", value)))),
+    h(
+      "dl.facts",
+      Object.entries(facts).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+    ),
     rival && h("p.faint", h("b", number(rival.score_gap)), " to pass ", h("bdi", nameOf(ahead ?? rival))),
     goal && h("p.faint", h("bdi", title(goal.name)), " is ", h("b", number(goal.score_gap)), ` away${places}`),
   ];

@@ -11,7 +11,10 @@ export const nameOf = (entry) => entry.name ?? entry.player_id;
 export function avatar(entry) {
   const initials = nameOf(entry).match(/^\p{L}|\p{Lu}|(?<= )\p{L}/gu) ?? ["#"];
   const element = h("span.avatar", { "aria-hidden": "true" }, initials.slice(0, 2).join("").toUpperCase());
-  element.style.setProperty("--hue", [...entry.player_id].reduce((sum, it) => (sum * 31 + it.codePointAt(0)) % 359, 7));
+  element.style.setProperty(
+    "--hue",
+    [...entry.player_id].reduce((sum, it) => (sum * 31 + it.codePointAt(0)) % 359, 7),
+  );
   return element;
 }
 
@@ -66,7 +69,12 @@ export class Rows {
     put(row.rank, number(entry.rank));
     put(row.name, nameOf(entry));
     row.item.dataset.zone = entry.zone ?? "";
-    put(row.score, number(entry.score), entry.subscore && h("small", number(entry.subscore)), entry.note && h("small", entry.note));
+    put(
+      row.score,
+      number(entry.score),
+      entry.subscore && h("small", number(entry.subscore)),
+      entry.note && h("small", entry.note),
+    );
     if (old.score === entry.score) return;
     const gain = old.rank - entry.rank;
     row.move.className = gain > 0 ? "move up" : "move down";

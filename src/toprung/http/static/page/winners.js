@@ -13,7 +13,10 @@ export async function showWinners(client, board, view, open, signal) {
   const pages = (await Promise.all(podiums)).filter((page) => page.entries.length);
   if (signal.aborted) return;
   $("past").hidden = !pages.length;
-  put($("winners"), pages.map((page) => podium(page, open)));
+  put(
+    $("winners"),
+    pages.map((page) => podium(page, open)),
+  );
 }
 
 function podium({ period, entries: [first, ...others] }, open) {

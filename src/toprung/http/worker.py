@@ -1,0 +1,163 @@
+"""The one process that holds the data directory and the engine, and answers requests."""
+
+import contextlib
+import gc
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from shlex import quote
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from granian import rsgi
+from msgspec.structs import astuple
+
+from toprung.directory import ADMIN_KEY_FILE, Directory
+from toprung.http import tasks
+from toprung.http.app import Answer, App
+from toprung.http.routing import Reply
+from toprung.http.settings import Settings, tokens_for
+from toprung.model.errors import ToprungError, Unavailable
+from toprung.trouble import Trouble
+
+if TYPE_CHECKING:
+    from toprung.engine.toprung import Toprung
+
+_GIL_SECONDS = 0.0005  # how long one thread may keep the others waiting
+
+
+class _Callbacks(rsgi.impl.SyncRSGIApp):
+    """Granian's adapter for threads holds one for each waiting request. This hands us its callback protocol instead."""
+
+    def __init__(self, worker: "Worker", access_log: object) -> None:
+        self.on_request = worker  # type: ignore[method-assign, assignment]
+
+
+class Worker:
+    """The RSGI application. It listens at once and loads in the background, so that health checks get answers."""
+
+    def __init__(self, settings: Settings) -> None:
+        rsgi.impl.SyncRSGIApp = _Callbacks  # type: ignore[assignment, misc]
+        logging.basicConfig(format="%(levelname)s: %(message)s")
+        threading.Thread(target=_die_with_parent, daemon=True).start()
+        _take_turns()
+        self._app, self._settings = App(settings.rate_limits), settings
+        threading.Thread(target=self._keep_loaded, daemon=True).start()
+
+    def _keep_loaded(self) -> None:
+        """A node whose database has lost entries loads again. One that fails by itself is left to be looked at."""
+        settings, is_lost = self._settings, threading.Event()
+        is_new = not (
+            Directory.exists(settings.data) if settings.admin_key else (settings.data / ADMIN_KEY_FILE).exists()
+        )
+        warning = " The first start can take 20 s, to compile." if is_new else ""
+        print(f"Loading {'from PostgreSQL' if settings.services.database else settings.data}.{warning}", flush=True)
+        try:
+            t = self._load(is_lost.set)
+            if settings.on_ready:
+                return settings.on_ready(t, settings)
+            print(f"Toprung is ready at {settings.url}, with a console at /admin and API docs at /docs", flush=True)
+            if is_new:
+                print(_first_steps(settings), flush=True)
+            while t.is_shared and is_lost.wait():
+                is_lost.clear()
+                old, self._app = self._app.site, App(settings.rate_limits)
+                if old:
+                    old.hub.close()
+                t.close()
+                del t, old
+                gc.unfreeze()
+                gc.collect()
+                t = self._load(is_lost.set)
+                print("Toprung has loaded again.", flush=True)
+        except Exception as error:
+            _fail(error)
+        return None
+
+    def _load(self, on_lost: Callable[[], None]) -> "Toprung":
+        """Wait for as long as a service cannot be reached."""
+        settings, trouble = self._settings, Trouble("start")
+        while True:
+            directory = Directory(settings.data, settings.url, settings.tls.certificate if settings.tls else None)
+            from toprung.engine.options import Options
+            from toprung.engine.toprung import Toprung
+
+            try:
+                t = Toprung(directory, Options(on_lost=on_lost), settings.services)
+                break
+            except Unavailable as error:
+                trouble.failed(error)
+                time.sleep(0.5)
+        if t.is_shared:
+            directory.mark_as_a_nodes()
+        admin_key = settings.admin_key or directory.secret(ADMIN_KEY_FILE, t.secret(ADMIN_KEY_FILE))
+        gc.freeze()
+        gc.set_threshold(20_000, 10, 10_000)  # a full collection walks every board, and would stall reads
+        self._app.start(t, admin_key, tokens_for(directory, t, settings.tokens))
+        return t
+
+    def __call__(self, protocol: Any, scope: Any) -> None:
+        tasks.run(self._app.respond(scope, protocol), partial(self._send, protocol, scope, time.perf_counter()))
+
+    def _send(self, protocol: Any, scope: Any, began: float, answer: Answer) -> None:
+        if isinstance(answer, Reply):
+            protocol.write_bytes(*astuple(answer))
+            self._app.meter.note(scope.path, answer.status, time.perf_counter() - began)
+        else:
+            answer.start(protocol)
+
+    def __rsgi_init__(self) -> None:
+        """Granian waits for every reply before it stops, and a stream would never end by itself."""
+        stop: Any = signal.getsignal(signal.SIGTERM)
+
+        def end_streams(*arguments: object) -> None:
+            if self._app.site:
+                self._app.site.hub.close()
+            stop(*arguments)
+
+        for number in signal.SIGINT, signal.SIGTERM:
+            signal.signal(number, end_streams)
+
+    def __rsgi_del__(self) -> None:
+        if self._app.site:
+            self._app.site.t.close()
+        os._exit(0)  # Granian's threads can panic if they meet an interpreter that is shutting down
+
+
+def _first_steps(settings: Settings) -> str:
+    key, where = "$TOPRUNG_ADMIN_KEY", ""
+    if not settings.admin_key:
+        key_file = quote(str(settings.data / ADMIN_KEY_FILE))
+        key, where = f"$(cat {key_file})", f"Your admin key is in {key_file}. "
+    return f"""
+{where}Submit a first score, then read it back:
+
+  curl {settings.url}/scores -H "Authorization: Bearer {key}" \\
+       -d '{{"player_id": "ada", "match_id": "m1", "score": 1200}}'
+  curl {settings.url}/leaderboards/global/top
+"""
+
+
+def _take_turns() -> None:
+    """Let threads that share a core work in runs. Otherwise each reply wakes the network thread, which cuts in."""
+    sys.setswitchinterval(_GIL_SECONDS)
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):  # a sandbox may forbid it, which is only slower
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
+def _die_with_parent() -> None:
+    """Whatever was acknowledged is on disk, so there is nothing to finish."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _fail(error: Exception) -> NoReturn:
+    logging.getLogger("toprung").error("%s", error, exc_info=not isinstance(error, ToprungError | OSError))
+    os._exit(1)
