@@ -22,7 +22,7 @@ _CLANS = "Legion", "Guild"
 _COUNTRIES = str.split("US BR IN DE JP GB FR KR MX PL CA ES TR ID AU SE")
 _TIERS = [{"name": "champion", "top": 3}, {"name": "diamond", "top": 100}, {"name": "gold", "percent": 1}]
 _TIERS += [{"name": "silver", "percent": 10}, {"name": "bronze", "percent": 50}]
-_LEAGUE = {"divisions": ["bronze", "silver", "gold"], "period": "daily"}
+_LEAGUE = {"divisions": ["rookie", "pro", "elite"], "period": "daily"}
 _CUP = {"name": "hourly-cup", "cron": "0 * * * *", "tournament": {"max_entrants": 500, "max_attempts": 3}}
 _ELITE, _REGULARS = 150, 3000
 _FRIENDS = 12
@@ -50,7 +50,10 @@ class Game:
         t.submit_many(self._result(player, score, None, timeless=True) for player, score in enumerate(careers))
         for days in range(14, -1, -1):
             moment = now - timedelta(days=days)
-            self._play(list({self._hero, *self._some(min(everyone // 4, 1500 if days else 20_000))}), moment)
+            self._play(
+                list({self._hero, *range(_ELITE // 2), *self._some(min(everyone // 4, 1500 if days else 20_000))}),
+                moment,
+            )
         for board in ARENA, SPEEDRUN:
             for period in reversed(t.periods(board).list().periods):
                 if period.ends_at and period.ends_at < now:
@@ -105,7 +108,7 @@ class Game:
         player, now = int(self._random.integers(len(self._ids))), from_micros(self._t.clock())
         scores = (self._skills[player] * self._random.lognormal(0, 0.25, 24)).astype(int).tolist()
         honest = [self._result(player, score, now - timedelta(seconds=5 * (24 - i))) for i, score in enumerate(scores)]
-        self._t.submit_many([*honest, self._result(player, int(scores[0] * self._random.uniform(60, 140)), None)])
+        self._t.submit_many([*honest, self._result(player, int(scores[0] * self._random.uniform(200, 400)), None)])
 
 
 def _handle(number: int) -> str:
