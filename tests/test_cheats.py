@@ -236,3 +236,11 @@ def test_a_verdict_needs_a_key_for_its_board_and_a_replay_flag(server):
         server.request("POST", f"/flags/{flag['id']}/verdict", {"valid": True}, key).status_code for flag, key in tries
     ]
     assert codes == [403, 403, 200, 200]
+
+
+@pytest.mark.setups("embedded")
+def test_cheats_on_a_young_board_do_not_teach_it_to_miss_the_next(t):
+    for player in range(8):
+        usual_play(t, "global", f"p{player}", 12, 500)
+        play(t, "global", (f"p{player}", 50_000))
+    assert [flag.kind for flag in t.flags.list().flags] == ["spike"] * 8

@@ -78,10 +78,12 @@ def _limit(tail: int, gaps: float) -> float:
 
 
 @inner
-def _learn(tail: int, value: float) -> None:
-    """A cheat's value is cut at the limit, so that it teaches little."""
+def _learn(norm: int, kind: int, value: float) -> None:
+    """A cheat's value is cut short, so that it teaches little; the more so while a few values make the last mean."""
+    tail, excess = _tail(norm, kind), value
     gaps, counts = Tail(tail).gaps, Tail(tail).counts
-    excess = min(value, _limit(tail, _ALARM)) if counts[0] >= _KNOWN_BOARD else value
+    if _is_past(norm, kind, value, _ALARM):
+        excess = _limit(tail, _ALARM if counts[3] >= _KNOWN_BOARD else _CLIP)
     for i in range(4):
         counts[i] = min(counts[i] + 1, _MEMORY >> i)
         gaps[i] += (excess - gaps[i]) / counts[i]
@@ -148,14 +150,14 @@ def _judge(norm: int, address: int, score: int, time: int, told: Ints) -> int:
             told[1], told[2] = count, _units(norm, usual if kind == SPIKE else Tail(_tail(norm, kind)).gaps[0])
             told[3] = _units(norm, base + _limit(_tail(norm, kind), _ALARM))
         if count >= FEW:
-            _learn(_tail(norm, SPIKE), value)
-        _learn(_tail(norm, NEWCOMER), level)
+            _learn(norm, SPIKE, value)
+        _learn(norm, NEWCOMER, level)
     if score and count >= ENOUGH:
         lead = 2 * (form.recent - form.usual)  # a mean varies less, and this suits it to the same first guess
         if not finding and _is_past(norm, JUMP, lead, _JUMP_ALARM):
             finding, told[1], told[2], told[3] = JUMP, count, _units(norm, form.usual), _units(norm, form.recent)
             form.usual = form.recent
-        _learn(_tail(norm, JUMP), lead)
+        _learn(norm, JUMP, lead)
     return RATE if not finding and form.in_minute == Norm(norm).most_in_minute + 1 else finding
 
 
