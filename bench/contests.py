@@ -72,6 +72,7 @@ def measure(folder, people, report):
                 rate, memory, figures = process.submit(_run, folder / "contest", people, kind, count).result()
             plain = plain or (rate, memory)
             report.add(OURS, f"{kind}: results", rate, f"/s, {plain[0] / rate:.2f}x the time")
-            report.add(OURS, "  memory a player", memory, f"bytes, {memory / plain[1]:.2f}x")
+            if count == people.size:  # with fewer, the benchmark's own objects outweigh the board
+                report.add(OURS, "  memory a player", memory, f"bytes, {memory / plain[1]:.2f}x")
             for work, milliseconds in figures.items():
                 report.add(OURS, f"  {work}", milliseconds, "ms")

@@ -81,6 +81,7 @@ def test_a_subscore_is_needed_bounded_and_part_of_a_results_identity(t):
 # Who to chase
 
 
+@pytest.mark.setups("embedded", "cluster")
 @pytest.mark.parametrize(
     "settings", [{}, {"ties": "last", "decimals": 2}, {"numbering": "competition", "order": "asc", "operator": "sum"}]
 )

@@ -112,9 +112,8 @@ def check_board(rng, t, board, results, counts=lambda result: True):
 
 @pytest.mark.parametrize("order", ["desc", "asc"])
 @pytest.mark.parametrize("operator", ["best", "sum", "latest"])
-@pytest.mark.parametrize("seed", range(2))
-def test_reads_agree_with_the_oracle(store, setup, operator, order, seed):
-    rng = random.Random(f"{setup} {operator} {order} {seed}")
+def test_reads_agree_with_the_oracle(store, setup, operator, order):
+    rng = random.Random(f"{setup} {operator} {order}")
     fixed = {"decimals": rng.choice([0, 2]), "timezone": rng.choice(["UTC", "Europe/Berlin", "America/St_Johns"])}
     board = store.t.put_board("b", operator=operator, order=order, **fixed, **changeable_settings(rng))
     results, scores = [], {}

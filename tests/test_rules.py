@@ -46,6 +46,7 @@ def test_decimals_are_exact_whatever_the_callers_decimal_context(t):
         assert pairs(t.ranking("b").top()) == [("b", Decimal("9223372036.854775807")), ("a", Decimal("0.3"))]
 
 
+@pytest.mark.setups("embedded", "postgres")  # no index sees these
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
