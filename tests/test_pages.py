@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from support import ADMIN_KEY, TOPRUNG, token, unique
 
-from testbed.daemon import free_port
+from testbed.daemon import free_port, until
 
 pytestmark = [pytest.mark.slow, pytest.mark.setups("embedded")]
 HOSTILE = '<img src=x onerror="alert(1)"></bdi><script>alert(2)</script>'
@@ -52,6 +52,10 @@ def test_a_submitted_score_moves_on_the_page(server, page):
     expect(page.locator("#top .name")).to_have_text(["cy", "ada", "bob"])
     expect(page.locator("#top .score").first).to_have_text("9,007,199,254,740,993")
     expect(page.locator("#top .move.up")).to_have_text("2")
+    for is_hidden, streams in ("true", 0), ("false", 1):
+        page.evaluate(f"Object.defineProperty(document, 'hidden', {{value: {is_hidden}, configurable: true}}).hidden")
+        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+        until(lambda streams=streams: server.call("GET", "/vitals")["streams"] == streams)
 
 
 def test_periods_segments_and_past_winners_by_keyboard(server, page):

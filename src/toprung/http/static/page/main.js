@@ -51,6 +51,14 @@ async function render() {
   panel.show(board, view(), player());
 }
 
+/** A browser opens six connections to a server at most, so a tab that is out of sight gives up its streams. */
+function pauseOrResume() {
+  shown = null;
+  watching.abort();
+  panel.stop();
+  if (!document.hidden) render().catch(fail);
+}
+
 function showControls() {
   const boards = [...new Set([board.id, ...visitor.leaderboards])].sort().map((id) => [id, title(id)]);
   const chooseBoard = (id) =>
@@ -164,6 +172,7 @@ async function start() {
     go({ player: member, teams: null }).then(showControls),
   );
   addEventListener("popstate", () => render().then(showControls, fail));
+  document.addEventListener("visibilitychange", pauseOrResume);
   setInterval(showCountdown, 1000);
   await render();
 }

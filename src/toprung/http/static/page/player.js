@@ -21,9 +21,13 @@ export class PlayerPanel {
     this.#rows = new Rows((id) => (this.#showsMembers ? chooseMember(id) : choose(id)));
   }
 
+  stop() {
+    this.#watching.abort();
+  }
+
   /** Follows a player, or with none, only the chart. */
   show(board, view, player) {
-    this.#watching.abort();
+    this.stop();
     const { signal } = (this.#watching = new AbortController());
     const ranking = this.client.ranking(board.id, view);
     const orSay = (work) => work.catch((error) => signal.aborted || put($("standing"), h("p.problem", error.message)));
