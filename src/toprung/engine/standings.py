@@ -9,7 +9,7 @@ from toprung.engine.live import LiveBoard
 from toprung.index.interface import ABSENT, UNPLACED, Order, Rows
 from toprung.model.answers import Entry, NextRank, Ranks, Standing
 from toprung.model.boards import Board
-from toprung.model.scores import Score, difference, from_units
+from toprung.model.scores import Score, to_units, wide_from_units
 from toprung.model.times import EPOCH, from_micros
 from toprung.native.jit import Ints
 
@@ -38,26 +38,24 @@ def standing_in(live: LiveBoard, period: str, order: Order, player: str, around:
         me.subscore = board.subscore_of(units)
     if neighbours and rank > 1:
         ahead = rank - 2 - max(place - around, 0)  # past a long tie, they are not among the neighbours
-        rival = (
-            neighbours[ahead]
-            if ahead >= 0
-            else next(iter(entries_from(live, order, rank - 2, order.rows(rank - 2, rank - 1))), None)
-        )
-        me.next_rank = _chase(board, score, rival) if rival else None
+        if ahead < 0:
+            neighbours, ahead = entries_from(live, order, rank - 2, order.rows(rank - 2, rank - 1)), 0
+        if neighbours:
+            me.next_rank = _chase(live, units, neighbours[ahead])
     return me
 
 
-def _chase(board: Board, score: Score, rival: Entry) -> NextRank:
+def _chase(live: LiveBoard, units: int, rival: Entry) -> NextRank:
     """Equalling a score is enough where that shares its rank or wins the tie, and no subscore has a say."""
-    unit: Score = from_units(1, board.decimals)
-    is_enough = (
-        not board.subscore and (board.ties == "last" or board.numbering == "competition") and rival.score != score
+    board, own = live.board, units if live.is_plain else live.board.packing.score(units)
+    goal = rival.score if type(rival.score) is int else to_units(rival.score, board.decimals)
+    if (board.ties == "first" and board.numbering == "ordinal") or board.subscore or goal == own:
+        goal += 1 if board.order == "desc" else -1
+    if not board.decimals:
+        return NextRank(rival.rank, rival.player_id, goal, abs(goal - own))
+    return NextRank(
+        rival.rank, rival.player_id, *(wide_from_units(it, board.decimals) for it in (goal, abs(goal - own)))
     )
-    if board.order == "desc":
-        goal = rival.score if is_enough else difference(rival.score, -unit)
-        return NextRank(rival.rank, rival.player_id, goal, difference(goal, score))
-    goal = rival.score if is_enough else difference(rival.score, unit)
-    return NextRank(rival.rank, rival.player_id, goal, difference(score, goal))
 
 
 def ranks_in(live: LiveBoard, order: Order, players: Sequence[str]) -> Ranks:

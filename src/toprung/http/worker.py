@@ -15,7 +15,6 @@ from shlex import quote
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from granian import rsgi
-from msgspec.structs import astuple
 
 from toprung.directory import ADMIN_KEY_FILE, Directory
 from toprung.http import tasks
@@ -106,7 +105,7 @@ class Worker:
 
     def _send(self, protocol: Any, scope: Any, began: float, answer: Answer) -> None:
         if isinstance(answer, Reply):
-            protocol.write_bytes(*astuple(answer))
+            protocol.write_bytes(answer.status, answer.headers, answer.body)
             self._app.meter.note(scope.path, answer.status, time.perf_counter() - began)
         else:
             answer.start(protocol)

@@ -42,3 +42,8 @@ def difference(one: Score, other: Score) -> Score:
 
 def from_units(units: int, decimals: int) -> Score:
     return _EXACT.scaleb(units, -decimals) if decimals else units
+
+
+def wide_from_units(units: int, decimals: int) -> Decimal:
+    """For a gap between two scores, which can have 20 digits."""
+    return _WIDE.scaleb(units, -decimals)
