@@ -58,6 +58,8 @@ class App:
             if route.role is None:
                 return _as_reply(route, route.handler(**arguments))
             if (site := self.site) is None:
+                if route.while_loading:
+                    return route.while_loading
                 raise Unavailable("Toprung is loading")
             t, headers = site.t, request.headers
             credential = headers.get("authorization")

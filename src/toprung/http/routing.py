@@ -60,6 +60,7 @@ class Route:
     body_limit: int = limits.BODY_BYTES
     answer: Any = None  # for the docs, where the handler returns a Reply
     media: tuple[str, ...] = ()  # of an answer that is not JSON, and comes in pieces
+    while_loading: Reply | None = None  # in place of a 503; no credential can be checked yet
     decode: Callable[[bytes], Any] | None = None
     body: Any = field(init=False)
     query: Any = field(init=False)

@@ -2,6 +2,7 @@
 
 import contextlib
 import resource
+import signal
 import socket
 from functools import partial
 
@@ -36,12 +37,17 @@ def serve(settings: Settings) -> None:
         backlog=4096,
         backpressure=_allow_connections(),
         log_level=LogLevels.error,
+        log_dictconfig={"loggers": {}},  # its errors go where ours do
         ssl_cert=tls.certificate if tls else None,
         ssl_key=tls.key if tls else None,
         ssl_ca=tls.client_ca if tls else None,
         ssl_client_verify=bool(tls and tls.client_ca),
         ssl_protocol_min=SSLProtocols.tls12,
     )
+    # Granian would answer a hang-up with a second worker. Under nohup it means nothing, and otherwise to stop.
+    is_detached = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
+    on_hangup = signal.SIG_IGN if is_detached else server.signal_handler_interrupt
+    server.on_startup(partial(signal.signal, signal.SIGHUP, on_hangup))
     server.serve(target_loader=partial(Worker, settings), wrap_loader=False)
 
 
