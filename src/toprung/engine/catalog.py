@@ -10,6 +10,7 @@ from time import monotonic
 from typing import NoReturn, TypeVar
 
 from toprung.engine.live import Issue, Ledger, LiveBoard
+from toprung.engine.tally import Tally
 from toprung.log import records as events
 from toprung.log.interface import Also, Log, Lost, Stale
 from toprung.log.records import Event, RefillAsked
@@ -49,6 +50,7 @@ class Catalog:
         self.version = 0  # changes whenever a read could
         self.fresh_until = math.inf  # on a shared log, reads stop when the node has not followed it for too long
         self.stopped: str | None = None  # why nothing can be answered any more
+        self.tally = Tally()
         self._following = threading.RLock()
 
     def check_running(self) -> None:

@@ -2,11 +2,13 @@
 
 import bisect
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import TypeVar
+
+from msgspec import structs
 
 from toprung.engine import cursors
 from toprung.engine.catalog import Catalog, Refill
@@ -15,9 +17,10 @@ from toprung.engine.node import Node
 from toprung.engine.writer import Writer
 from toprung.log.interface import Also
 from toprung.log.records import BoardDeleted, BoardSet, Event, RefillAsked
-from toprung.model import boards, limits
+from toprung.model import boards, declared, limits
 from toprung.model.answers import Boards
 from toprung.model.boards import Board
+from toprung.model.declared import Change
 from toprung.model.errors import Invalid
 from toprung.model.times import SECOND
 
@@ -58,6 +61,32 @@ class Editor:
             if refill.refusal:
                 raise refill.refusal
         return board
+
+    def declare(self, wanted: Sequence[Board], dry_run: bool = False) -> list[Change]:
+        """Bring about these boards. All are checked before any changes; only a refill can still be refused."""
+        changes = self._decide(partial(self._changes, wanted)) if wanted else []
+        settings = {board.id: structs.asdict(board) for board in wanted}
+        for change in [] if dry_run else changes:
+            with declared.naming(change.leaderboard):
+                self.put(change.leaderboard, settings[change.leaderboard])
+        return changes
+
+    def _changes(self, wanted: Sequence[Board]) -> list[Change]:
+        """Those that may need a refill come first, so that a refusal leaves the rest unmade."""
+        refilled, others = list[Change](), list[Change]()
+        for board in wanted:
+            if (old := self._catalog.boards.get(board.id)) is None:
+                others.append(declared.change(None, board))
+            elif old.board != board:
+                if old.ledger.has_results:
+                    with declared.naming(board.id):
+                        boards.check_keeps_results(old.board, board)
+                is_refilled = old.ledger.has_results and self._is_reshaped(old.board, board)
+                (refilled if is_refilled else others).append(declared.change(old.board, board))
+        return refilled + others
+
+    def _is_reshaped(self, old: Board, new: Board) -> bool:
+        return not old.ranks_like(new, max(self._clock(), self._catalog.log.mark.stamp) + _UNPLAYED)
 
     def _is_busy(self, board_id: str) -> bool:
         return (live := self._catalog.boards.get(board_id)) is not None and live.is_busy
@@ -118,8 +147,7 @@ class Editor:
         catalog = self._catalog
         seen, old = catalog.last_event, catalog.boards.get(board_id)
         board = boards.changed(old.board if old else Board(board_id), settings)
-        until = max(self._clock(), catalog.log.mark.stamp) + _UNPLAYED
-        is_reshaped = old is not None and not old.board.ranks_like(board, until)
+        is_reshaped = old is not None and self._is_reshaped(old.board, board)
         if board_id in catalog.refills or (is_reshaped and self._is_busy(board_id)):
             raise _Busy
         if old is None and len(catalog.boards) >= limits.BOARDS:

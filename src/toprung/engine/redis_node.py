@@ -99,6 +99,7 @@ class RedisNode:
                 self.catalog.version += 1
             self._freshness.note(head, asked_at, self._reached())
             self._moved.notify_all()
+        self.catalog.tally.shown(self._reached())
         return False
 
     def _shards_of(self, live: Generation) -> Shards:

@@ -14,6 +14,7 @@ from toprung.model import parse
 from toprung.model.boards import Board
 from toprung.model.errors import ToprungError
 from toprung.model.results import Result
+from toprung.orphans import die_with_parent
 
 WORTH_BYTES = 4 << 20
 
@@ -40,7 +41,8 @@ def loads(sheet: Sheet, board: Board, reading: Reading) -> Iterator[Load[Result]
 
 
 def _read(sheet: Sheet, board: Board, reading: Reading, pipe: Connection) -> None:
-    """It ends when the importer does, at its next message. JSON is several times as quick here as pickling."""
+    """JSON is several times as quick here as pickling."""
+    die_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.set_threshold(100_000)
     with suppress(ConnectionError):
