@@ -22,8 +22,27 @@ _CLANS = "Legion", "Guild"
 _COUNTRIES = str.split("US BR IN DE JP GB FR KR MX PL CA ES TR ID AU SE")
 _TIERS = [{"name": "champion", "top": 3}, {"name": "diamond", "top": 100}, {"name": "gold", "percent": 1}]
 _TIERS += [{"name": "silver", "percent": 10}, {"name": "bronze", "percent": 50}]
-_LEAGUE = {"divisions": ["rookie", "pro", "elite"], "period": "daily"}
-_CUP = {"name": "hourly-cup", "cron": "0 * * * *", "tournament": {"max_entrants": 500, "max_attempts": 3}}
+_BOARDS: dict[str, dict[str, object]] = {
+    ARENA: {
+        "operator": "sum",
+        "segments": ["country"],
+        "tiers": _TIERS,
+        "anomalies": "hold",
+        "max_score": 10**6,
+        "league": {"divisions": ["rookie", "pro", "elite"], "period": "daily"},
+        "teams": {"attribute": "clan", "best": 10},
+    },
+    SPEEDRUN: {
+        "order": "asc",
+        "decimals": 3,
+        "periods": ["all", "weekly"],
+        "tiers": _TIERS[:1],
+        "subscore": {"order": "asc", "max": 99},  # crashes
+        "seasons": [
+            {"name": "hourly-cup", "cron": "0 * * * *", "tournament": {"max_entrants": 500, "max_attempts": 3}}
+        ],
+    },
+}
 _ELITE, _REGULARS = 150, 3000
 _FRIENDS = 12
 _MATCHES_A_SECOND, _TICK_SECONDS, _CHEAT_SECONDS = 400, 0.25, 45
@@ -42,10 +61,8 @@ class Game:
     def set_up(self) -> None:
         t, everyone, now = self._t, len(self._ids), from_micros(self._t.clock())
         t.delete_board("global")
-        t.put_board(ARENA, operator="sum", segments=["country"], tiers=_TIERS, anomalies="hold", max_score=10**6)
-        t.put_board(ARENA, league=_LEAGUE, teams={"attribute": "clan", "best": 10})
-        t.put_board(SPEEDRUN, order="asc", decimals=3, periods=["all", "weekly"], tiers=_TIERS[:1])
-        t.put_board(SPEEDRUN, subscore={"order": "asc", "max": 99}, seasons=[_CUP])  # the subscore counts crashes
+        for board, settings in _BOARDS.items():
+            t.put_board(board, **settings)
         careers = (self._skills * self._random.gamma(12, 1, everyone)).astype(int).tolist()
         t.submit_many(self._result(player, score, None, timeless=True) for player, score in enumerate(careers))
         for days in range(14, -1, -1):
@@ -54,7 +71,7 @@ class Game:
                 list({self._hero, *range(_ELITE // 2), *self._some(min(everyone // 4, 1500 if days else 20_000))}),
                 moment,
             )
-        for board in ARENA, SPEEDRUN:
+        for board in _BOARDS:
             for period in reversed(t.periods(board).list().periods):
                 if period.ends_at and period.ends_at < now:
                     t.periods(board).close(period.period)

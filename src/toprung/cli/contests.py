@@ -10,7 +10,7 @@ from toprung.cli.output import print_json, print_table, shown
 from toprung.cli.periods import Key, periods
 from toprung.cli.reads import Period, print_entries
 from toprung.model.contests import Entrant
-from toprung.model.text import checked_board_id, path
+from toprung.model.text import board_path
 
 
 @app.command()
@@ -24,7 +24,7 @@ def league(
 ) -> None:
     """Show a player's group, with its zones of promotion and relegation."""
     with connect(url, data) as api:
-        group = api.call("GET", path("leaderboards", checked_board_id(board), "league", player), period=period)
+        group = api.call("GET", board_path(board, "league", player), period=period)
     if json:
         print_json(group)
         return

@@ -20,7 +20,7 @@ from toprung.files.sheets import Sheet
 from toprung.model import limits
 from toprung.model.errors import ToprungError
 from toprung.model.results import ACCEPTED, Outcome, Result, Submission, outcomes
-from toprung.model.text import path
+from toprung.model.text import board_path
 
 T = TypeVar("T")
 
@@ -91,7 +91,7 @@ class Importer:
 
     @contextmanager
     def _keeping_open(self, board: str) -> Iterator[None]:
-        target, is_over = path("leaderboards", board, "imports", secrets.token_hex(8)), threading.Event()
+        target, is_over = board_path(board, "imports", secrets.token_hex(8)), threading.Event()
 
         def renew() -> None:
             while not is_over.wait(limits.IMPORT_SECONDS / 6):

@@ -7,9 +7,9 @@ import typer
 
 from toprung.cli.api import connect
 from toprung.cli.options import DEFAULT_DATA, BoardId, Data, Json, PlayerId, Url, Yes, app, option
-from toprung.cli.output import print_json, print_list, print_table
+from toprung.cli.output import counted, print_json, print_list, print_table
 from toprung.model import limits
-from toprung.model.text import path
+from toprung.model.text import board_path, path
 from toprung.model.trust import FlagKind, FlagState
 
 flags = typer.Typer(help="Review flagged results.", no_args_is_help=True)
@@ -95,14 +95,14 @@ def void(
         "dry_run": dry_run,
     }
     with connect(url, data) as api:
-        done = api.call("POST", path("leaderboards", board, "voids"), body)
+        done = api.call("POST", board_path(board, "voids"), body)
     if json:
         print_json(done)
         return
     if done["first"]:
         print_list(done["first"], ["player_id", "match_id", "score", "finished_at"], False)
     already = f"; {done['already_void']:,} already void" * bool(done["already_void"])
-    extent = f"{_of(done['results'], 'result')} of {_of(done['players'], 'player')}"
+    extent = f"{counted(done['results'], 'result')} of {counted(done['players'], 'player')}"
     print(f"{'Would void' if dry_run else 'Voided'} {extent}{already}.")
     if done["id"]:
         print(f"To undo it: toprung voids undo {board} {done['id']}")
@@ -118,8 +118,8 @@ def undo(
 ) -> None:
     """Count a void's results again."""
     with connect(url, data) as api:
-        done = api.call("DELETE", path("leaderboards", board, "voids", void_id), {"reason": reason})
-    print(f"Restored {_of(done['changed'], 'result')}.")
+        done = api.call("DELETE", board_path(board, "voids", void_id), {"reason": reason})
+    print(f"Restored {counted(done['changed'], 'result')}.")
 
 
 @bans.command("list")
@@ -143,7 +143,7 @@ def ban(
 ) -> None:
     """Take players off the open rankings."""
     body = {"leaderboard": board, "shadow": shadow, "reason": reason}
-    print(f"Banned {_of(_in_bulk('/bans', player_ids, body, url, data), 'player')}.")
+    print(f"Banned {counted(_in_bulk('/bans', player_ids, body, url, data), 'player')}.")
 
 
 @bans.command()
@@ -152,7 +152,7 @@ def lift(
 ) -> None:
     """Lift players' bans on one leaderboard, or all that they have."""
     changed = _in_bulk("/unbans", player_ids, {"leaderboard": board, "reason": reason}, url, data)
-    print(f"Lifted the bans of {_of(changed, 'player')}.")
+    print(f"Lifted the bans of {counted(changed, 'player')}.")
 
 
 @app.command()
@@ -199,7 +199,7 @@ def register(
 ) -> None:
     """Open a match with its roster, as a game server would."""
     with connect(url, data) as api:
-        done = api.call("POST", path("leaderboards", board, "matches"), {"match_id": match, "players": player_ids})
+        done = api.call("POST", board_path(board, "matches"), {"match_id": match, "players": player_ids})
     print(f"The match started at {done['started_at']}.")
 
 
@@ -207,7 +207,3 @@ def _in_bulk(target: str, player_ids: list[str], body: dict[str, Any], url: str 
     with connect(url, data) as api:
         parts = (player_ids[start : start + limits.BATCH] for start in range(0, len(player_ids), limits.BATCH))
         return sum(api.call("POST", target, body | {"player_ids": part})["changed"] for part in parts)
-
-
-def _of(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -28,6 +28,10 @@ def shown(value: object) -> str:
     return str(value)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def print_list(items: list[dict[str, Any]], fields: list[str], json: bool) -> None:
     if json:
         print_json(items)

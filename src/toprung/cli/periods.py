@@ -8,7 +8,7 @@ from toprung.cli.api import connect
 from toprung.cli.options import DEFAULT_DATA, BoardId, Data, Json, PlayerId, Revision, Url, Yes, app, option
 from toprung.cli.output import print_json, print_list
 from toprung.model.errors import Invalid, shown
-from toprung.model.text import checked_board_id, checked_player, path
+from toprung.model.text import board_path, checked_player, path
 
 periods = typer.Typer(help="List, close and reissue periods, and list their winners.", no_args_is_help=True)
 app.add_typer(periods, name="periods")
@@ -20,7 +20,7 @@ Kind = Annotated[str | None, option("--kind", "Only daily, weekly, monthly or on
 def _path(board: str, period: str) -> str:
     if "/" in period:
         raise Invalid(f"{shown(period)} is not a period")
-    return path("leaderboards", checked_board_id(board), "periods", period)
+    return board_path(board, "periods", period)
 
 
 @periods.command("list")
@@ -29,7 +29,7 @@ def list_periods(
 ) -> None:
     """List a leaderboard's periods, from the latest."""
     with connect(url, data) as api:
-        found = api.every(path("leaderboards", checked_board_id(board), "periods"), "periods", kind=kind)
+        found = api.every(board_path(board, "periods"), "periods", kind=kind)
     print_list(found, ["period", "state", "revision", "total", "ends_at", "closes_at"], json)
 
 
@@ -81,9 +81,7 @@ def placings(
 ) -> None:
     """Show where a player finished in closed periods."""
     with connect(url, data) as api:
-        found = api.every(
-            path("leaderboards", checked_board_id(board), "placings", checked_player(player)), "placings", kind=kind
-        )
+        found = api.every(board_path(board, "placings", checked_player(player)), "placings", kind=kind)
     print_list(found, ["period", "rank", "total", "score", "tier"], json)
 
 

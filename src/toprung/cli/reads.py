@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 from toprung.cli.api import connect
 from toprung.cli.options import DEFAULT_DATA, BoardId, Data, Json, PlayerId, Revision, Url, app, option
-from toprung.cli.output import print_json, print_table, shown
+from toprung.cli.output import counted, print_json, print_table, shown
 from toprung.model.boards import DEFAULT_BOARD
-from toprung.model.text import checked_board_id, checked_player, path
+from toprung.model.text import board_path, checked_player
 
 Period = Annotated[str | None, option("--period", "all, daily, weekly, monthly, a season, or a key such as 2027-W01.")]
 Segment = Annotated[str | None, option("--segment", "An attribute and its value, such as country:DE.")]
@@ -29,24 +29,14 @@ def top(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """Show the top of a leaderboard."""
-    target = path("leaderboards", checked_board_id(board), "top")
+    view = {"period": period, "segment": segment, "friends_of": friends_of, "revision": revision, "teams": teams}
     with connect(url, data) as api:
-        page = api.call(
-            "GET",
-            target,
-            n=n,
-            offset=offset,
-            period=period,
-            segment=segment,
-            friends_of=friends_of,
-            revision=revision,
-            teams=teams or None,
-        )
+        page = api.call("GET", board_path(board, "top"), n=n, offset=offset, **view)
     if json:
         print_json(page)
         return
     noun = "team" if teams else "player"
-    print(f"{_title(page)}: {page['total']:,} {noun}{'s' * (page['total'] != 1)}")
+    print(f"{_title(page)}: {counted(page['total'], noun)}")
     print_entries(page["entries"], noun=noun)
 
 
@@ -65,18 +55,9 @@ def rank(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """Show a player's rank and neighbours."""
-    target = path("leaderboards", checked_board_id(board), "players", checked_player(player))
+    view = {"period": period, "segment": segment, "friends_of": friends_of, "revision": revision, "teams": teams}
     with connect(url, data) as api:
-        me = api.call(
-            "GET",
-            target,
-            around=around,
-            period=period,
-            segment=segment,
-            friends_of=friends_of,
-            revision=revision,
-            teams=teams or None,
-        )
+        me = api.call("GET", board_path(board, "players", checked_player(player)), around=around, **view)
     if json:
         print_json(me)
     elif me["rank"] is None:

@@ -16,10 +16,9 @@ from toprung.model.contests import Entrant, Group, Team
 from toprung.model.finals import Period, Periods, Placing, Placings, Winner, Winners
 from toprung.model.results import Outcome, Result
 from toprung.model.scores import Score
-from toprung.model.text import checked_board_id, path
+from toprung.model.text import Id, board_path, path
 from toprung.model.trust import Match
 
-Id = str | int
 _BATCH = 5000
 
 
@@ -29,10 +28,6 @@ class _Outcomes(Struct):
 
 class _Friends(Struct):
     friends: list[str]
-
-
-def _board(leaderboard: str, *rest: Id) -> str:
-    return path("leaderboards", checked_board_id(leaderboard), *rest)
 
 
 def _bodies(results: Sequence[object]) -> Iterator[bytes]:
@@ -88,7 +83,7 @@ class ServerCalls(Calls[W]):
         self, leaderboard: str, match_id: Id, players: Sequence[Id], *, started_at: datetime | None = None
     ) -> Match:
         body = {"match_id": match_id, "players": players, "started_at": started_at}
-        return await self._connection.ask(Match, "POST", _board(leaderboard, "matches"), {}, body)
+        return await self._connection.ask(Match, "POST", board_path(leaderboard, "matches"), {}, body)
 
     @series
     def export_results(
@@ -96,7 +91,7 @@ class ServerCalls(Calls[W]):
     ) -> AsyncGenerator[bytes, None]:
         """The results that count, as the pieces of a file."""
         query = {"period": period, "format": format}
-        return self._connection.download(_board(leaderboard, "results"), query, timeout=None)
+        return self._connection.download(board_path(leaderboard, "results"), query, timeout=None)
 
     # Reads
 
@@ -115,7 +110,7 @@ class ServerCalls(Calls[W]):
         """A view to read from. `period` is a kind, a season or a key; `segment` is like `country:DE`."""
         view = {"period": period, "segment": segment, "friends_of": friends_of, "revision": revision}
         more = {"approximate": approximate or None, "seen_by": seen_by, "teams": teams or None}
-        return RemoteRanking(self._connection, _board(leaderboard), view | more)
+        return RemoteRanking(self._connection, board_path(leaderboard), view | more)
 
     @series
     def standings(self, player_id: Id, *, period: str | None = None) -> AsyncGenerator[Standing, None]:
@@ -125,51 +120,53 @@ class ServerCalls(Calls[W]):
     @series
     def history(self, player_id: Id, leaderboard: str = DEFAULT_BOARD) -> AsyncGenerator[PastResult, None]:
         """The player's results, last received first."""
-        return self._connection.every(History, "results", _board(leaderboard, "history", player_id), {})
+        return self._connection.every(History, "results", board_path(leaderboard, "history", player_id), {})
 
     @series
     def periods(self, leaderboard: str = DEFAULT_BOARD, *, kind: str | None = None) -> AsyncGenerator[Period, None]:
-        return self._connection.every(Periods, "periods", _board(leaderboard, "periods"), {"kind": kind})
+        return self._connection.every(Periods, "periods", board_path(leaderboard, "periods"), {"kind": kind})
 
     @series
     def winners(self, leaderboard: str, period: str, *, revision: int | None = None) -> AsyncGenerator[Winner, None]:
-        target = _board(leaderboard, "periods", period, "winners")
+        target = board_path(leaderboard, "periods", period, "winners")
         return self._connection.every(Winners, "winners", target, {"revision": revision, "n": limits.PAGE})
 
     @series
     def placings(self, player_id: Id, leaderboard: str = DEFAULT_BOARD) -> AsyncGenerator[Placing, None]:
-        return self._connection.every(Placings, "placings", _board(leaderboard, "placings", player_id), {})
+        return self._connection.every(Placings, "placings", board_path(leaderboard, "placings", player_id), {})
 
     # Leagues, teams and tournaments
 
     @call
     async def group(self, player_id: Id, leaderboard: str = DEFAULT_BOARD, *, period: str | None = None) -> Group:
-        return await self._connection.ask(Group, "GET", _board(leaderboard, "league", player_id), {"period": period})
+        return await self._connection.ask(
+            Group, "GET", board_path(leaderboard, "league", player_id), {"period": period}
+        )
 
     @call
     async def team(
         self, team: Id, leaderboard: str = DEFAULT_BOARD, *, period: str | None = None, n: int = 100, offset: int = 0
     ) -> Team:
         query = {"period": period, "n": n, "offset": offset}
-        return await self._connection.ask(Team, "GET", _board(leaderboard, "teams", team), query)
+        return await self._connection.ask(Team, "GET", board_path(leaderboard, "teams", team), query)
 
     @call
     async def join(self, leaderboard: str, tournament: str, player_id: Id) -> Entrant:
         return await self._connection.ask(
-            Entrant, "PUT", _board(leaderboard, "periods", tournament, "entrants", player_id), {}
+            Entrant, "PUT", board_path(leaderboard, "periods", tournament, "entrants", player_id), {}
         )
 
     @call
     async def entrant(self, leaderboard: str, tournament: str, player_id: Id) -> Entrant:
         return await self._connection.ask(
-            Entrant, "GET", _board(leaderboard, "periods", tournament, "entrants", player_id), {}
+            Entrant, "GET", board_path(leaderboard, "periods", tournament, "entrants", player_id), {}
         )
 
     # Boards
 
     @call
     async def board(self, leaderboard: str = DEFAULT_BOARD) -> Board:
-        return await self._connection.ask(Board, "GET", _board(leaderboard), {})
+        return await self._connection.ask(Board, "GET", board_path(leaderboard), {})
 
     @series
     def boards(self) -> AsyncGenerator[Board, None]:
@@ -177,7 +174,7 @@ class ServerCalls(Calls[W]):
 
     @call
     async def put_board(self, leaderboard: str, /, **settings: object) -> Board:
-        return await self._connection.ask(Board, "PUT", _board(leaderboard), {}, settings)
+        return await self._connection.ask(Board, "PUT", board_path(leaderboard), {}, settings)
 
     # Friends and profiles
 

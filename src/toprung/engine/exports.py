@@ -20,7 +20,7 @@ from toprung.engine.live import Ledger, LiveBoard, OpenPeriod
 from toprung.engine.node import Node
 from toprung.engine.standings import entries_from
 from toprung.engine.views import Opened, View, Views
-from toprung.index.interface import ABSENT, Key, Name, Rows
+from toprung.index.interface import ABSENT, Key, Name, Rows, keys_in
 from toprung.log import annexes, bases
 from toprung.log.interface import ALWAYS, READ_STEP, Log
 from toprung.log.records import Batch, PlayerErased, Recounted, ints
@@ -59,9 +59,8 @@ class Exports:
     def _cut(self, view: View, file: IO[bytes]) -> tuple[Opened, Iterable[Rows]]:
         position, opened = self._node.status().position, self._views.read(view, lambda it: it)
         live, order, name = opened.live, opened.order, (opened.period, view.segment)
-        if (
-            opened.final or view.teams or view.friends_of is not None or view.among is not None
-        ):  # these orders never change
+        never_changes = opened.final or view.teams or view.friends_of is not None or view.among is not None
+        if never_changes:
             return opened, (order.rows(start, start + _STEP) for start in range(0, len(order), _STEP))
         if issue := live.ledger.issues.get(opened.period):
             position = min(position, issue.position)
@@ -82,8 +81,7 @@ class Exports:
 
         file.seek(count := 0)
         while (rows := self._views.read(view, piece))[0]:
-            keys = list(zip(rows[1].tolist(), (rows[2] & ~1).tolist(), rows[0], strict=True))
-            marshal.dump(keys, file)
+            marshal.dump(keys := keys_in(rows), file)
             last, count = keys[-1], count + 1
         file.seek(0)
         return count
@@ -179,7 +177,7 @@ def _trimmed(log: Log, live: LiveBoard, position: int) -> Iterator[Result]:
 def _results_in(log: Log, live: LiveBoard, batch: Batch, texts: dict[int, tuple[str, str | None]]) -> Iterator[Result]:
     positions, board = batch.positions.tolist(), live.board
     columns = log.ids(batch.players), batch.scores.tolist(), batch.times.tolist(), batch.timeless, batch.attributes
-    evidence = annexes.evidence(log.sql, positions, replays=False)
+    evidence = annexes.evidence(log.sql, positions, replays=False)  # replays are large, and are read one at a time
     for at, player, score, time, timeless, attributes in zip(positions, *columns, strict=True):
         if at in texts:  # or else erased just now
             result = Result(
@@ -189,11 +187,8 @@ def _results_in(log: Log, live: LiveBoard, batch: Batch, texts: dict[int, tuple[
                 finished_at=from_micros(time),
                 subscore=board.subscore_of(score),
             )
-            result.timeless, result.attributes, result.metadata = (
-                bool(timeless),
-                marks.attributes_in(attributes),
-                decoded(texts[at][1]),
-            )
+            result.timeless, result.attributes = bool(timeless), marks.attributes_in(attributes)
+            result.metadata = decoded(texts[at][1])
             for stats, url, replay in annexes.evidence(log.sql, [at], replays=True).values() if at in evidence else ():
                 result.stats, result.replay_url, result.replay = stats_in(stats), url, replay
             yield result

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from toprung.index.interface import ABSENT, UNPLACED, Order, Rows
+from toprung.index.interface import ABSENT, UNPLACED, Index, Name, Order, Rows
 from toprung.native.jit import Ints
 
 
@@ -16,7 +16,7 @@ class Listed(Order):
     def __init__(self, whole: Order | None = None, player_ids: Sequence[str] = ()) -> None:
         self._ids: list[str] = []
         self._majors = self._minors = np.empty(0, np.int64)
-        if whole is not None:
+        if whole is not None and player_ids:
             ids = sorted(set(player_ids))
             self._arrange(ids, *whole.keys(ids))
 
@@ -39,16 +39,9 @@ class Listed(Order):
     def __len__(self) -> int:
         return len(self._ids)
 
-    def find(self, player_id: str) -> tuple[int, int, int]:
-        places, majors, minors = self.find_many([player_id])
-        return int(places[0]), int(majors[0]), int(minors[0])
-
     def find_many(self, player_ids: Sequence[str]) -> tuple[Ints, Ints, Ints]:
         places = np.array([self._places.get(player_id, UNPLACED) for player_id in player_ids], np.int64)
         return places, np.append(self._majors, 0)[places], np.append(self._minors, ABSENT)[places]
-
-    def keys(self, player_ids: Sequence[str]) -> tuple[Ints, Ints]:
-        return self.find_many(player_ids)[1:]
 
     def count_before(self, major: int, minor: int, player_id: str | None) -> int:
         def key(place: int) -> tuple[int, int, str]:
@@ -64,3 +57,9 @@ class Listed(Order):
 
 
 EMPTY = Listed()
+
+
+def order_in(index: Index, shelf: int, name: Name, complete_at: int = 0) -> Order:
+    """`Index.order`, with an empty ranking in place of None."""
+    order = index.order(shelf, name, complete_at)
+    return EMPTY if order is None else order

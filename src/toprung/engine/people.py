@@ -8,9 +8,7 @@ from toprung.log.interface import Log
 from toprung.log.names import Names
 from toprung.model import limits
 from toprung.model.errors import Conflict, Invalid
-from toprung.model.text import checked_player, checked_players, checked_text
-
-Id = str | int
+from toprung.model.text import Id, checked_player, checked_players, checked_text
 
 
 class PeopleEditor:

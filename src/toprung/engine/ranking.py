@@ -20,7 +20,7 @@ from toprung.model.answers import Bucket, Distribution, Entry, Page, Place, Rank
 from toprung.model.errors import Invalid, shown
 from toprung.model.scores import HIGHEST, LOWEST, Score, from_units, to_units
 from toprung.model.text import checked_player, checked_players
-from toprung.model.times import EARLIEST, LATEST, from_micros, to_micros
+from toprung.model.times import EARLIEST, LATEST, from_micros
 
 _Cursor = tuple[Annotated[int, Meta(ge=LOWEST, le=HIGHEST)], Annotated[int, Meta(ge=EARLIEST, le=LATEST)], str]
 
@@ -114,13 +114,11 @@ def _page(opened: Opened, n: int, offset: int, cursor: str | None) -> tuple[Page
     else:
         score, time, player = cursors.unpack(cursor, _Cursor)
         start, rows = order.near(live.rule.major(score), live.rule.minor(time), player, 0, n)
-    page = Page(
-        board.id, opened.period, "closed" if final else "open", len(order), entries_from(live, order, start, rows), None
-    )
-    if start + n < page.total and page.entries:
-        last = page.entries[-1]
-        units = int(rows[1][-1])  # making the entries has turned the keys into scores
-        page.next_cursor = cursors.pack((units, to_micros(last.achieved_at), last.player_id))
+    page = Page(board.id, opened.period, "closed" if final else "open", len(order), [], None)
+    if start + n < page.total and rows[0]:
+        player, major, minor = rows[0][-1], int(rows[1][-1]), int(rows[2][-1])
+        page.next_cursor = cursors.pack((live.rule.score(major), live.rule.time(minor), player))
+    page.entries = entries_from(live, order, start, rows)
     if opened.period != "all":
         page.starts_at, page.ends_at = map(from_micros, calendar.span_of(board, opened.period))
         page.revision = final.revision if final else None

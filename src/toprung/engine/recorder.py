@@ -11,7 +11,7 @@ from msgspec import structs
 from toprung.engine import tournaments
 from toprung.engine.admit import Admission
 from toprung.engine.finals.archive import Archive
-from toprung.engine.listed import EMPTY
+from toprung.engine.listed import order_in
 from toprung.engine.live import LiveBoard, second_of
 from toprung.engine.node import Node
 from toprung.engine.standings import rank_at
@@ -142,8 +142,7 @@ class Recorder:
         return [{name: next(found) for name in names} for *_, names in feeds]
 
     def _place(self, live: LiveBoard, name: Name, player_id: str, shadow: Shadow | None) -> tuple[int, int] | None:
-        if (order := self._node.index.order(live.shelf, name, live.complete_at)) is None:
-            order = EMPTY
+        order = order_in(self._node.index, live.shelf, name, live.complete_at)
         if shadow:
             order = shadow.over(order, name)
         place, major, _ = order.find(player_id)

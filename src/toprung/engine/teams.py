@@ -98,10 +98,8 @@ class TeamTables:
             return 0, ABSENT
         if len(units) < _READ_AT_ONCE:
             rule.unpack(units, minors)
-            total, time = (
-                sum(map(board.packing.score, units.tolist()) if board.subscore else units.tolist()),
-                max(minors.tolist()),
-            )
+            total = sum(map(board.packing.score, units.tolist()) if board.subscore else units.tolist())
+            time = max(minors.tolist())
         else:
             total, time = 0, LOWEST
             for entry in self._exports.entries(view, with_names=False):

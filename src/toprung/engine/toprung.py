@@ -57,14 +57,9 @@ class Toprung:
             self._let_go = undo.pop_all()
         self._node, self._writer, self._editor, self._views = parts.node, parts.writer, parts.editor, parts.views
         self._catalog, self._log = parts.node.catalog, parts.node.catalog.log
-        self._keys, self._names, self.enqueue, self.operations = (
-            parts.keys,
-            parts.names,
-            parts.enqueue,
-            parts.operations,
-        )
+        self._keys, self._names, self._exports = parts.keys, parts.names, parts.exports
+        self.enqueue, self.operations = parts.enqueue, parts.operations
         self.shadow_bans: Sized = self._catalog.shadowed  # while it is empty, every viewer sees the same
-        self._exports = parts.exports
         self._people = PeopleEditor(self._log, self._names, self._writer, self.has_friends_service)
         self.webhooks = Webhooks(self._log.sql, self.clock)
         self.flags, self.voids, self.bans = FlagQueue(parts.clerk), Voids(parts.clerk), BanList(parts.clerk)
@@ -102,6 +97,9 @@ class Toprung:
     def may_be_shadowed(self, player_id: str) -> bool:
         """Whether reads `seen_by` this player may differ from others', and so ask the database."""
         return may_be_shadowed(self._catalog, player_id)
+
+    def _if_shadowed(self, viewer: str | int) -> str | None:
+        return player if self.may_be_shadowed(player := checked_player(viewer)) else None
 
     def gather(self, read: Callable[[], object], done: Callable[[Any], object]) -> None:
         """Run a read together with others, and call `done` with its answer or error."""
@@ -191,9 +189,8 @@ class Toprung:
 
         If it is to be `seen_by` a player with a shadow ban, they are in it. With `teams`, each id is a team's.
         """
-        view = View(leaderboard, period, segment, revision, None, None, approximate, None, teams)
-        if seen_by is not None and self.may_be_shadowed(viewer := checked_player(seen_by)):
-            view.shadowed = viewer
+        shadowed = None if seen_by is None else self._if_shadowed(seen_by)
+        view = View(leaderboard, period, segment, revision, None, None, approximate, shadowed, teams)
         if revision is not None:
             limits.revision(revision)
         if friends_of is not None:
@@ -213,8 +210,7 @@ class Toprung:
         seen_by: str | int | None = None,
     ) -> Group:
         """The player's group in the board's league, by default in the current round."""
-        viewer = None if seen_by is None else checked_player(seen_by)
-        shadowed = viewer if viewer and self.may_be_shadowed(viewer) else None
+        shadowed = None if seen_by is None else self._if_shadowed(seen_by)
         return self._parts.groups.of(checked_player(player_id), leaderboard, period, shadowed)
 
     def team(

@@ -7,10 +7,10 @@ that position before the two are compared.
 from itertools import zip_longest
 from typing import Protocol
 
-from toprung.engine.listed import EMPTY
+from toprung.engine.listed import order_in
 from toprung.engine.live import LiveBoard
 from toprung.engine.projection import Projection
-from toprung.index.interface import Key, Name, Order, Rows
+from toprung.index.interface import Key, Name, Order, Rows, keys_in
 from toprung.index.memory import MemoryIndex
 from toprung.model.status import Verification
 from toprung.native.jit import Ints
@@ -55,7 +55,7 @@ class Comparison:
         def right_at(position: int) -> Order | None:
             expected.catch_up(position)
             is_live = expected.by_number.get(live.number) is live and name[0] in {"all", *live.ledger.periods}
-            return expected.index.order(shelf, name, 0) or EMPTY if is_live else None
+            return order_in(expected.index, shelf, name) if is_live else None
 
         after = None
         while True:
@@ -64,8 +64,8 @@ class Comparison:
                 return None
             if sizes != {len(right)}:
                 return f"the index has {min(sizes - {len(right)}):,} players and the log {len(right):,}"
-            keys = _ordered_keys(rows)
-            for ours, theirs in zip_longest(keys, _ordered_keys(right.rows_after(after, _PIECE))):
+            keys = keys_in(rows)
+            for ours, theirs in zip_longest(keys, keys_in(right.rows_after(after, _PIECE))):
                 if ours != theirs:
                     return f"player {(theirs or ours)[2]!r} is out of place"
             if not keys:
@@ -77,7 +77,3 @@ class Comparison:
             if (wrong := (majors != right_majors) | (minors != right_minors)).any():
                 return f"player {rows[0][wrong.argmax()]!r} has another score or time"
             self._standings, after = self._standings + len(keys), keys[-1]
-
-
-def _ordered_keys(rows: Rows) -> list[Key]:
-    return list(zip(rows[1].tolist(), (rows[2] & ~1).tolist(), rows[0], strict=True))

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from toprung.engine.details import Details
 from toprung.engine.finals.archive import Archive, as_it_was
-from toprung.engine.listed import EMPTY, Listed
+from toprung.engine.listed import EMPTY, Listed, order_in
 from toprung.engine.live import LiveBoard
 from toprung.engine.node import Node
 from toprung.engine.rewards import Lines
@@ -65,11 +65,11 @@ class Views:
             if view.segment is not None:
                 _check_segment(board, view.segment)
             if view.revision is None and (key == "all" or key in live.ledger.periods):
-                order = self._node.index.order(live.shelf, (key, view.segment), live.complete_at)
+                order = order_in(self._node.index, live.shelf, (key, view.segment), live.complete_at)
                 if shadow:
-                    order = shadow.over(EMPTY if order is None else order, (key, view.segment))
-                if order is None or circle is not None:
-                    order = Listed(order, circle) if circle else EMPTY
+                    order = shadow.over(order, (key, view.segment))
+                if circle is not None:
+                    order = Listed(order, circle)
                 return query(Opened(live, key, order.roughly() if may_estimate else order, None))
         if (final := self._archive.final(live, key, view.revision)) is None:
             return query(Opened(live, key, EMPTY, None))

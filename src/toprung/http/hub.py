@@ -160,9 +160,9 @@ class Hub:
         except Unavailable:
             state = monotonic() // 1
         with_totals = monotonic() > self._totals_at + self.watchers / _TOTALS_A_SECOND
-        if state == self._state and not has_arrivals and not (with_totals and self._owes_totals):
-            return []
         is_owed = with_totals and self._owes_totals
+        if state == self._state and not has_arrivals and not is_owed:
+            return []
         stale = [feed for feed in self._feeds.values() if feed.state != state or is_owed]
         self._t.together([partial(feed.refresh, state, with_totals) for feed in stale])
         self._owes_totals = not with_totals or any(feed.state is None for feed in stale)

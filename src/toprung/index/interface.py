@@ -30,6 +30,11 @@ Revisions = Mapping[tuple[int, Name, str], tuple[int, int]]  # a major and minor
 Rows = tuple[list[str], Ints, Ints]  # the ids, majors and minors of consecutive places
 
 
+def keys_in(rows: Rows) -> list[Key]:
+    """Without the bit that takes no part in the order, so that they sort as the rows do."""
+    return list(zip(rows[1].tolist(), (rows[2] & ~1).tolist(), rows[0], strict=True))
+
+
 class Order(ABC):
     """The keys of one ranking. Every query is written in terms of these reads, whose columns it may change.
 
@@ -43,16 +48,8 @@ class Order(ABC):
     def __len__(self) -> int: ...
 
     @abstractmethod
-    def find(self, player_id: str) -> tuple[int, int, int]:
-        """The player's (place, major, minor); the place is UNPLACED if they have none."""
-
-    @abstractmethod
     def find_many(self, player_ids: Sequence[str]) -> tuple[Ints, Ints, Ints]:
-        """`find` for each id, as three columns."""
-
-    @abstractmethod
-    def keys(self, player_ids: Sequence[str]) -> tuple[Ints, Ints]:
-        """`find_many` without the places, which cost more than the keys."""
+        """Each player's place, major and minor, as three columns. The place is UNPLACED if they have none."""
 
     @abstractmethod
     def count_before(self, major: int, minor: int, player_id: str | None) -> int:
@@ -65,6 +62,14 @@ class Order(ABC):
     @abstractmethod
     def rows(self, start: int, stop: int) -> Rows:
         """The places from `start` up to `stop`, cut at the end."""
+
+    def find(self, player_id: str) -> tuple[int, int, int]:
+        places, majors, minors = self.find_many([player_id])
+        return int(places[0]), int(majors[0]), int(minors[0])
+
+    def keys(self, player_ids: Sequence[str]) -> tuple[Ints, Ints]:
+        """`find_many` without the places, which can cost more than the keys."""
+        return self.find_many(player_ids)[1:]
 
     def around(self, player_id: str, reach: int) -> tuple[int, int, int, Rows | None]:
         """`find`, and for a placed player, the rows from `reach` before theirs to `reach` after."""

@@ -10,6 +10,8 @@ from urllib.parse import quote, urlsplit
 from toprung.model import limits, parse
 from toprung.model.errors import Invalid, shown
 
+Id = str | int
+
 _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _ASCII_CONTROLS = bytes([*range(32), 127])
 _SLUG = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
@@ -71,6 +73,10 @@ def path(*segments: str | int) -> str:
         return "".join(f"/{quote(as_text(segment), safe='')}" for segment in segments)
     except UnicodeError:
         raise Invalid("an argument is not valid UTF-8") from None
+
+
+def board_path(board_id: str, *segments: Id) -> str:
+    return path("leaderboards", checked_board_id(board_id), *segments)
 
 
 def checked_players(name: str, values: Sequence[str | int], limit: int) -> Sequence[str]:

@@ -5,7 +5,7 @@ import numpy as np
 from msgspec import Struct
 
 from toprung.engine.finals.archive import Archive, as_it_was
-from toprung.engine.listed import EMPTY
+from toprung.engine.listed import order_in
 from toprung.engine.live import LiveBoard
 from toprung.engine.standings import entries_from
 from toprung.index.interface import UNPLACED, Name, Order
@@ -26,7 +26,7 @@ class Difference(Struct):
 
 
 def between(old: Order, final: Final, index: MemoryIndex, name: Name, live: LiveBoard) -> Difference:
-    new, old_rule = index.order(live.shelf, name, 0) or EMPTY, as_it_was(final).rule
+    new, old_rule = order_in(index, live.shelf, name), as_it_was(final).rule
     difference, was_there = Difference(), np.zeros(len(new), bool)
     for start in range(0, len(old), _STEP):
         ids, old_scores, old_times = old.rows(start, start + _STEP)

@@ -56,9 +56,6 @@ class FinalOrder(Order):
         places, majors, minors = np.array(found, np.int64).reshape(-1, 3).T.copy()
         return places, majors, minors
 
-    def keys(self, player_ids: Sequence[str]) -> tuple[Ints, Ints]:
-        return self.find_many(player_ids)[1:]
-
     def _find(self, player_ids: Sequence[str]) -> list[tuple[int, int, int]]:
         suspects = self._suspects(player_ids)
         found = [(UNPLACED, 0, ABSENT)] * len(player_ids)

@@ -36,10 +36,8 @@ class Groups:
         if key == "all":
             raise Invalid(f"the league plays by {league.period}, not all")
         ends_at = from_micros(calendar.span_of(live.board, key)[1])
-        group, view = (
-            Group(board_id, key, "open", ends_at, player, None, None, None, []),
-            View(board_id, key, shadowed=shadowed),
-        )
+        group = Group(board_id, key, "open", ends_at, player, None, None, None, [])
+        view = View(board_id, key, shadowed=shadowed)
         opened = self._views.read(view, lambda it: it)
         if opened.final:
             group.state, view.revision = "closed", 1

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from toprung.engine import marks
 from toprung.engine.editor import Editor
 from toprung.engine.leagues import seats
-from toprung.engine.listed import EMPTY
+from toprung.engine.listed import order_in
 from toprung.engine.live import LiveBoard
 from toprung.engine.node import Node
 from toprung.index.interface import ABSENT, Order
@@ -31,8 +31,7 @@ class Seater:
 
     def order(self, live: LiveBoard) -> Order:
         """For a caller who holds the catalog's lock."""
-        order = self._node.index.order(live.seat_shelf, seats.NAME, 0)
-        return EMPTY if order is None else order
+        return order_in(self._node.index, live.seat_shelf, seats.NAME)
 
     def work(self) -> bool:
         """Say whether there may be more to do at once."""

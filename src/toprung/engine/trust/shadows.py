@@ -42,19 +42,12 @@ class _WithOneMore(Order):
     def __len__(self) -> int:
         return len(self._order) + 1
 
-    def find(self, player_id: str) -> tuple[int, int, int]:
-        places, majors, minors = self.find_many([player_id])
-        return int(places[0]), int(majors[0]), int(minors[0])
-
     def find_many(self, player_ids: Sequence[str]) -> tuple[Ints, Ints, Ints]:
         places, majors, minors = self._order.find_many(player_ids)
         places[(places != UNPLACED) & (places >= self._place)] += 1
         own = [i for i, player_id in enumerate(player_ids) if player_id == self._player]
         places[own], majors[own], minors[own] = self._place, self._major, self._minor
         return places, majors, minors
-
-    def keys(self, player_ids: Sequence[str]) -> tuple[Ints, Ints]:
-        return self.find_many(player_ids)[1:]
 
     def count_before(self, major: int, minor: int, player_id: str | None) -> int:
         is_behind = (self._major, self._minor >> 1, self._player) < (major, minor >> 1, player_id or "")

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from toprung.engine.listed import EMPTY
+from toprung.engine.listed import order_in
 from toprung.engine.live import LiveBoard, second_of
 from toprung.engine.node import Node
 from toprung.engine.trust.flags import shown
@@ -27,8 +27,7 @@ class Verifier:
         self._seen = -1
 
     def _order(self, live: LiveBoard, key: str) -> Order:
-        order = self._node.index.order(live.shelf, (key, None), live.complete_at)
-        return EMPTY if order is None else order
+        return order_in(self._node.index, live.shelf, (key, None), live.complete_at)
 
     def hold(self, rows: list[Row], boards: Mapping[int, LiveBoard]) -> None:
         """Hold each row that would put its player in the top, or raise them in it."""
