@@ -81,9 +81,9 @@ class Daemon:
         self.signal(signal.SIGSTOP)  # so that it starts no more children
         pids = self.signal(signal.SIGKILL)
         self.process.wait()
-        until(lambda: not any(map(_is_running, pids)))
+        until(lambda: not any(map(is_running, pids)))
 
 
-def _is_running(pid):
+def is_running(pid):
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
     return state[:1] not in ("", "Z") or "l" in state  # a zombie may still have threads

@@ -30,7 +30,7 @@ WEAKEST = {
         GET /leaderboards/{board}/teams/{team}, GET /leaderboards/{board}/periods/{period}/entrants/{player}""",
     "read": """GET /leaderboards, GET /leaderboards/{board}, GET /status, GET /leaderboards/{board}/periods/{period},
         GET /leaderboards/{board}/periods/{period}/winners, GET /leaderboards/{board}/periods/{period}/withdrawn,
-        GET /vitals, GET /leaderboards/{board}/export, GET /leaderboards/{board}/results""",
+        GET /vitals, GET /metrics, GET /leaderboards/{board}/export, GET /leaderboards/{board}/results""",
     "write": """POST /scores, POST /scores/batch, PUT /friends/{player}, PUT /players/{player},
         POST /leaderboards/{board}/matches, POST /flags/{flag_id}/verdict, POST /friends, POST /players,
         PUT /leaderboards/{board}/imports/{import_id}, DELETE /leaderboards/{board}/imports/{import_id},
@@ -43,7 +43,7 @@ WEAKEST = {
         GET /flags, GET /flags/{flag_id}, POST /flags/{flag_id}/approve, POST /flags/{flag_id}/reject, GET /audit,
         POST /leaderboards/{board}/voids, DELETE /leaderboards/{board}/voids/{void_id}, GET /bans, POST /bans,
         POST /unbans, PUT /bans/{player}, DELETE /bans/{player}, GET /personal-data/{player},
-        DELETE /players/{player}""",
+        DELETE /players/{player}, PUT /leaderboards""",
 }
 
 

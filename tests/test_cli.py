@@ -1,6 +1,5 @@
 import json
 import os
-import signal
 import stat
 import subprocess
 from datetime import UTC, datetime
@@ -118,7 +117,7 @@ def test_errors_name_the_cause_without_a_traceback(server, tmp_path):
 
 
 def test_a_first_start_makes_its_secrets_and_says_how_to_submit(tmp_path):
-    with Server(tmp_path, TOPRUNG_ADMIN_KEY="", TOPRUNG_JWT_SECRET="") as server:
+    with Server(tmp_path, "--log-format=text", TOPRUNG_ADMIN_KEY="", TOPRUNG_JWT_SECRET="") as server:
         until(lambda: "/top" in server.output.read_text())
         said, key = server.output.read_text(), (server.data / "admin.key").read_text().strip()
         assert key not in said
@@ -136,9 +135,6 @@ def test_a_first_start_makes_its_secrets_and_says_how_to_submit(tmp_path):
         until(lambda: server.status("/readyz") == 200)
         assert server.call("GET", "/leaderboards/global/me", key=player)["rank"] == 1
         assert server.call("GET", "/keys", key=key) == {"keys": []}
-
-        server.process.send_signal(signal.SIGKILL)  # the parent alone
-        until(lambda: server.status("/healthz") is None, seconds=10)
 
 
 def test_contests(server, remote, tmp_path):

@@ -1,16 +1,18 @@
 """The servers that a node stands on, if any. Importing this loads no driver and no compiled code."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.util import find_spec
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from toprung.model import limits
 from toprung.model.errors import Invalid, shown
 from toprung.model.text import checked_url
 
 DEFAULT_SHARDS = 16
+_PASSWORD_SETTING = re.compile(r"password\s*=\s*'?([^&'\s]+)")
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,30 @@ class Services:
         if self.shards is not None:
             limits.within("shards", self.shards, 1, limits.SHARDS)
         if self.database is not None:
+            _check_encoded("database", self.database, "@/")
             check_installed("postgres", "psycopg", "greenlet")
         if self.redis is not None:
+            _check_encoded("redis", self.redis, "/?#")
             check_installed("redis", "redis", "hiredis")
+
+    def secrets(self) -> list[str]:
+        """Every password and token among these settings, as it is written and as it is sent."""
+        urls = [self.database or "", self.redis or "", self.friends.url if self.friends else ""]
+        found = [_login(url).partition(":")[2] for url in urls] + _PASSWORD_SETTING.findall(" ".join(urls))
+        found += [*map(unquote, found), os.getenv("PGPASSWORD", ""), (self.friends and self.friends.token) or ""]
+        options = self.kafka.options if self.kafka else {}
+        return found + [value for name, value in options.items() if name.endswith(("password", "secret", "key.pem"))]
+
+
+def _login(url: str) -> str:
+    """The user and password, as whoever wrote the URL meant them."""
+    return re.split(r"\?\w+=", url.partition("://")[2])[0].rpartition("@")[0]
+
+
+def _check_encoded(name: str, url: str, delimiters: str) -> None:
+    """A driver would take the rest of the password for a host, look that up, and quote it in its error."""
+    if not set(delimiters).isdisjoint(_login(url)):
+        raise Invalid(f"in the {name} URL, percent-encode the user and password: %40 for @, %2F for /, and so on")
 
 
 def check_installed(extra: str, *modules: str) -> None:

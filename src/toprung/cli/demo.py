@@ -1,5 +1,6 @@
 import tempfile
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -27,8 +28,8 @@ def demo(
 
     with tempfile.TemporaryDirectory(prefix="toprung-demo-") as folder:
         secrets = new_secret(), TokenSettings(new_secret())
-        play = partial(_play, players)
-        server.serve(Settings(Path(folder), "127.0.0.1", port, *secrets, Services(), RateLimits(), None, play))
+        plain = Settings(Path(folder), "127.0.0.1", port, *secrets, Services(), RateLimits(), None)
+        server.serve(replace(plain, log_format="text", is_throwaway=True, on_ready=partial(_play, players)))
 
 
 def _play(players: int, t: "Toprung", settings: "Settings") -> None:

@@ -1,6 +1,6 @@
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from toprung.cli.options import DEFAULT_DATA, app, option, words
 from toprung.model.errors import Invalid
@@ -12,6 +12,11 @@ def serve(
     data: Annotated[Path, option("--data", "Where this node keeps its files; made if missing.")] = DEFAULT_DATA,
     host: Annotated[str, option("--host", "The address to listen on; 0.0.0.0 for all.")] = "127.0.0.1",
     port: Annotated[int, option("--port", "The port to listen on.", min=1, max=65_535)] = 8400,
+    boards: Annotated[Path | None, option("--boards", "Apply this TOML file of leaderboards at the start.")] = None,
+    log_format: Annotated[
+        Literal["auto", "json", "text"], option("--log-format", "With auto, text on a terminal and JSON elsewhere.")
+    ] = "auto",
+    drain: Annotated[int, option("--drain-seconds", "How long stopping waits for requests.", min=1, max=86_400)] = 20,
     database: Annotated[str | None, option("--database", "Keep the log in PostgreSQL: postgresql://...")] = None,
     redis: Annotated[str | None, option("--redis", "Keep the index in Redis or a cluster: redis://...")] = None,
     shards: Annotated[int | None, option("--shards", "How many shards a new Redis index gets.  [default: 16]")] = None,
@@ -43,6 +48,7 @@ def serve(
     from toprung.http.settings import Settings, Tls
     from toprung.http.throttle import RateLimits
     from toprung.http.tokens import TokenSettings
+    from toprung.model import declared
 
     friends = FriendsService(friends_url, os.getenv("TOPRUNG_FRIENDS_TOKEN") or None) if friends_url else None
     services = Services(
@@ -53,7 +59,10 @@ def serve(
         raise Invalid("TLS needs both --tls-cert and --tls-key")
     tls = Tls(tls_cert, tls_key, tls_client_ca) if tls_cert and tls_key else None
     rates, admin_key = RateLimits(player_rate, anonymous_rate, words(proxies)), os.getenv("TOPRUNG_ADMIN_KEY") or None
-    server.serve(Settings(data, host, port, admin_key, tokens, services, rates, tls))
+    wanted = declared.read(boards) if boards else []
+    settings = Settings(data, host, port, admin_key, tokens, services, rates, tls, wanted, log_format, drain)
+    settings.start_logging()
+    server.serve(settings)
 
 
 def _kafka(brokers: str | None, topic: str | None, group: str | None, pairs: list[str]) -> Kafka | None:

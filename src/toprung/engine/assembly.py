@@ -96,6 +96,7 @@ class Assembly:
         undo.callback(
             Steward(node, self.editor, self.archive, self.verifier, seater, options, may_lead=services.updater).close
         )
+        self.editor.declare(options.boards)
 
     def _purge(self) -> None:
         try:

@@ -93,11 +93,12 @@ def _load(file: FrameReader, projection: Projection[MemoryIndex]) -> None:
             _install(saved, projection)
     projection.erased = file.read_value(set[str])
     log.load(file)
-    if not log.holds(file.read_value(Mark)):
+    if not log.holds(mark := file.read_value(Mark)):
         raise Damaged("it holds results that the log does not")
     for cells in file.read_pieces(CELL):
         index.put(cells)
     index.drop_unshelved()
+    projection.tally.checkpoint = mark
 
 
 def _install(saved: _SavedBoard, projection: Projection[MemoryIndex]) -> None:
@@ -135,9 +136,10 @@ class Checkpointer:
             self._busy.release()
 
     def finish(self) -> None:
-        """Before closing: wait for a running checkpoint, and write a last one if that saves real time."""
+        """Before closing: wait for a running checkpoint, and write a last one if it is quick or saves real time."""
         self._busy.acquire()
-        if self._projection.work - self._saved_work >= self._due_after // 8 and not self._projection.stopped:
+        least = 1 if len(self._projection.index) < self._options.small_index else self._due_after // 8
+        if self._projection.work - self._saved_work >= least and not self._projection.stopped:
             self.write_or_warn(unless_past=self._saved_at)
 
     def write_or_warn(self, unless_past: int | None = None) -> None:
@@ -153,6 +155,7 @@ class Checkpointer:
             with self._store.writing(unless_past) as file:
                 work = self._write_to(file) if file else self._projection.work
             self._saved_work, self._saved_at = work, self._projection.log.mark.position
+            self._projection.tally.checkpoint = self._projection.log.mark
 
     def _write_to(self, file: FrameWriter) -> int:
         log, index = self._projection.log, self._projection.index

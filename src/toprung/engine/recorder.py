@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 from operator import attrgetter
+from time import perf_counter
 from typing import NamedTuple
 
 from msgspec import structs
@@ -95,6 +96,7 @@ class Recorder:
         return partial(self._answer, commit, any(map(_WAITS, submissions)))
 
     def _try_commit(self, submissions: list[Submission]) -> _Commit:
+        began = perf_counter()
         catalog, now = self._catalog, self._clock()
         seen, admission = catalog.last_event, Admission(catalog, now)
         admitted, starts = admission.admit_all(submissions), [0, *accumulate([len(it.results) for it in submissions])]
@@ -108,7 +110,9 @@ class Recorder:
             self._settle()
             seen = catalog.record(uses, now, seen)
         self._verifier.hold(rows, admission.boards)
-        return _Commit(admitted, starts, rows, admission, reported, before, catalog.log.append(rows, seen))
+        appended = catalog.log.append(rows, seen)
+        catalog.tally.committed(appended, began)
+        return _Commit(admitted, starts, rows, admission, reported, before, appended)
 
     def _answer(self, commit: _Commit, wait: bool) -> Answers:
         admitted, starts, rows, admission, reported, before, appended = commit
@@ -118,6 +122,9 @@ class Recorder:
             new = [row for i, row in enumerate(rows) if i not in repeats]
             unusual |= {id(new[position - appended.after - 1]): _UNCOUNTED for position in uncounted}
         answers = _verdicts(admitted, rows, unusual)
+        self._catalog.tally.answered(answers)
+        if not self._node.is_remote:
+            self._catalog.tally.shown(appended.end)
         after = self._places(list(reported.values()), boards) if reported else []
         for (i, row), old, new_places in zip(reported.items(), before, after, strict=True):
             if isinstance(outcome := answers[i], Outcome):

@@ -26,10 +26,11 @@ from toprung.engine.trust.voids import Voids
 from toprung.engine.views import View
 from toprung.engine.webhooks.admin import Webhooks
 from toprung.log.trust import matches
-from toprung.model import calendar, limits, parse
+from toprung.model import calendar, declared, limits, parse
 from toprung.model.answers import Boards, History, Profile, Standing, Standings
 from toprung.model.boards import DEFAULT_BOARD, Board
 from toprung.model.contests import Group, Team, Teams
+from toprung.model.declared import Change
 from toprung.model.errors import Invalid, NotFound, ToprungError
 from toprung.model.keys import Key, KeyRole, NewKey
 from toprung.model.results import Outcome, Result, Submission, outcomes
@@ -50,6 +51,7 @@ class Toprung:
         options, services = options or Options(), services or Services()
         self.clock, self.is_shared = options.clock, services.database is not None
         self._closing, self.has_friends_service = threading.Lock(), services.friends is not None
+        self.path = directory.path if directory else None
         with ExitStack() as undo:
             if directory:
                 undo.callback(directory.release)
@@ -291,6 +293,10 @@ class Toprung:
     def put_board(self, leaderboard: str, /, **settings: object) -> Board:
         """Make a board, or change the given settings of one. New periods, segments or ties are filled from history."""
         return self._editor.put(leaderboard, settings)
+
+    def declare_boards(self, settings: Mapping[str, Mapping[str, object]], *, dry_run: bool = False) -> list[Change]:
+        """Give each board, by its id, exactly these settings and the defaults for the rest. Others are left alone."""
+        return self._editor.declare(declared.boards_of(settings), dry_run)
 
     def delete_board(self, leaderboard: str) -> None:
         self._editor.delete(leaderboard)

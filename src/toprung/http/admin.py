@@ -6,11 +6,12 @@ from msgspec import UNSET, Meta, Struct, UnsetType, defstruct, structs
 
 from toprung.http.auth import Role
 from toprung.http.call import Call
-from toprung.http.reads import CursorQuery
+from toprung.http.reads import CursorQuery, Query
 from toprung.http.routing import route
 from toprung.model import limits
 from toprung.model.answers import Boards
 from toprung.model.boards import Board
+from toprung.model.declared import Change
 from toprung.model.keys import Key, KeyRole, NewKey
 
 # A Board whose every field may be left out.
@@ -19,6 +20,18 @@ Settings: Any = defstruct(
     [(name, hint | UnsetType, UNSET) for name, hint in get_type_hints(Board, include_extras=True).items()],
     forbid_unknown_fields=True,
 )
+
+
+class Declaration(Struct, forbid_unknown_fields=True):
+    leaderboards: Annotated[dict[str, Settings], Meta(description="By id; up to 10,000.")]
+
+
+class DeclarationQuery(Query, frozen=True):
+    dry_run: Annotated[bool, Meta(description="Change nothing, and tell what would change.")] = False
+
+
+class Changes(Struct):
+    changes: list[Change]
 
 
 class KeyRequest(Struct, forbid_unknown_fields=True):
@@ -55,9 +68,18 @@ def board(call: Call, board: str) -> Board:
 @route("PUT", "/leaderboards/{board}", Role.ADMIN, slow=True, statuses=(200, 409))
 def put_board(call: Call, board: str, body: Settings) -> Board:
     """Make a board, or change the settings given. New periods, segments or ties are filled from its history."""
-    return call.t.put_board(
-        board, **{name: value for name, value in structs.asdict(body).items() if value is not UNSET}
-    )
+    return call.t.put_board(board, **_given(body))
+
+
+@route("PUT", "/leaderboards", Role.ADMIN, slow=True, statuses=(200, 409), body_limit=limits.LIST_BODY_BYTES)
+def declare_boards(call: Call, query: DeclarationQuery, body: Declaration) -> Changes:
+    """Give each of these boards exactly the settings given, and the defaults for the rest. Others are left alone."""
+    wanted = {board: _given(settings) for board, settings in body.leaderboards.items()}
+    return Changes(call.t.declare_boards(wanted, dry_run=query.dry_run))
+
+
+def _given(settings: Settings) -> dict[str, object]:
+    return {name: value for name, value in structs.asdict(settings).items() if value is not UNSET}
 
 
 @route("DELETE", "/leaderboards/{board}", Role.ADMIN, slow=True, statuses=(204,))

@@ -1,4 +1,4 @@
-"""Routes for operators: status, rebuilding and verifying the index, and Kafka records that were set aside."""
+"""Routes for operators: status, metrics, rebuilding and verifying the index, and Kafka records that were set aside."""
 
 from time import monotonic
 from typing import Annotated
@@ -8,11 +8,14 @@ from msgspec import Meta
 
 from toprung.http.auth import Role
 from toprung.http.call import Call
-from toprung.http.meter import BOUNDS
 from toprung.http.reads import CursorQuery, Query
-from toprung.http.routing import route
+from toprung.http.routing import Reply, route
 from toprung.model import limits
+from toprung.model.histogram import BOUNDS
 from toprung.model.status import IndexStatus, Retried, SetAsidePage, Status, Verification, Vitals
+
+_PROMETHEUS = [("content-type", "text/plain; version=0.0.4; charset=utf-8")]
+_LOADING = Reply(200, _PROMETHEUS, b"# TYPE toprung_ready gauge\ntoprung_ready 0\n")  # as /readyz tells anyone
 
 
 class RebuildQuery(Query, frozen=True):
@@ -29,7 +32,14 @@ def status(call: Call) -> Status:
 def vitals(call: Call) -> Vitals:
     """This node's requests by how long they took, its streams and its memory."""
     meter, memory = call.site.meter, psutil.Process().memory_info().rss
-    return Vitals(monotonic() - meter.started_at, memory, call.site.hub.watchers, BOUNDS, meter.reads, meter.writes)
+    traffic = meter.reads.traffic(), meter.writes.traffic()
+    return Vitals(monotonic() - meter.started_at, memory, call.site.hub.watchers, BOUNDS, *traffic)
+
+
+@route("GET", "/metrics", Role.READ, slow=True, media=("text/plain",), while_loading=_LOADING)
+def metrics(call: Call) -> Reply:
+    """This node's metrics, for Prometheus."""
+    return Reply(200, _PROMETHEUS, call.site.metrics.text())
 
 
 @route("POST", "/index/rebuild", Role.ADMIN, slow=True, statuses=(200, 409))

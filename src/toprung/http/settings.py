@@ -1,14 +1,16 @@
 """How a server is to run."""
 
 import ssl
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from toprung.directory import JWT_SECRET_FILE, Directory
+from toprung.http import logs
 from toprung.http.throttle import RateLimits
 from toprung.http.tokens import Tokens, TokenSettings
+from toprung.model.boards import Board
 from toprung.model.errors import Invalid
 from toprung.services import Services
 
@@ -45,7 +47,14 @@ class Settings:
     services: Services
     rate_limits: RateLimits
     tls: Tls | None
+    boards: Sequence[Board] = ()  # declared at each start
+    log_format: logs.Format = "auto"
+    drain_seconds: float = 20  # how long stopping waits for slow clients
+    is_throwaway: bool = False  # its data is not to outlast it
     on_ready: "Callable[[Toprung, Settings], None] | None" = None  # runs in the worker, in place of the greeting
+
+    def start_logging(self) -> None:
+        logs.start(self.log_format, [self.admin_key or "", self.tokens.secret or "", *self.services.secrets()])
 
     @property
     def url(self) -> str:

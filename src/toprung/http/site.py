@@ -1,5 +1,6 @@
 """What all the requests to one node share."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from toprung.http.auth import Authenticator, Caller, Role
@@ -12,12 +13,19 @@ from toprung.model.errors import Unauthorized
 
 if TYPE_CHECKING:
     from toprung.engine.toprung import Toprung
+    from toprung.http.metrics import Metrics
 
 
 class Site:
     def __init__(self, t: "Toprung", admin_key: str, tokens: Tokens, throttle: Throttle, meter: Meter) -> None:
         self.t, self.tokens, self.throttle, self.meter = t, tokens, throttle, meter
         self.auth, self.pages, self.hub = Authenticator(admin_key, tokens, t.find_key), PageCache(), Hub(t)
+
+    @cached_property
+    def metrics(self) -> "Metrics":
+        from toprung.http.metrics import Metrics
+
+        return Metrics(self)
 
     def shadowed(self, caller: Caller, query: object) -> str | None:
         """Whoever a read is for, if they may have a shadow ban."""

@@ -3,8 +3,8 @@
 import contextlib
 import gc
 import logging
-import multiprocessing
 import os
+import shutil
 import signal
 import sys
 import threading
@@ -22,12 +22,16 @@ from toprung.http.app import Answer, App
 from toprung.http.routing import Reply
 from toprung.http.settings import Settings, tokens_for
 from toprung.model.errors import ToprungError, Unavailable
+from toprung.orphans import die_with_parent
 from toprung.trouble import Trouble
 
 if TYPE_CHECKING:
     from toprung.engine.toprung import Toprung
 
 _GIL_SECONDS = 0.0005  # how long one thread may keep the others waiting
+_SMALL_INDEX = 10_000_000  # keys; its checkpoint takes about a second
+
+_log = logging.getLogger("toprung")
 
 
 class _Callbacks(rsgi.impl.SyncRSGIApp):
@@ -42,10 +46,12 @@ class Worker:
 
     def __init__(self, settings: Settings) -> None:
         rsgi.impl.SyncRSGIApp = _Callbacks  # type: ignore[assignment, misc]
-        logging.basicConfig(format="%(levelname)s: %(message)s")
-        threading.Thread(target=_die_with_parent, daemon=True).start()
-        _take_turns()
         self._app, self._settings = App(settings.rate_limits), settings
+        self._deadline: threading.Timer | None = None
+        settings.start_logging()
+        die_with_parent(self._abandon)
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # the parent decides what it means
+        _take_turns()
         threading.Thread(target=self._keep_loaded, daemon=True).start()
 
     def _keep_loaded(self) -> None:
@@ -55,14 +61,14 @@ class Worker:
             Directory.exists(settings.data) if settings.admin_key else (settings.data / ADMIN_KEY_FILE).exists()
         )
         warning = " The first start can take 20 s, to compile." if is_new else ""
-        print(f"Loading {'from PostgreSQL' if settings.services.database else settings.data}.{warning}", flush=True)
+        _log.info("Loading %s.%s", "from PostgreSQL" if settings.services.database else settings.data, warning)
         try:
             t = self._load(is_lost.set)
             if settings.on_ready:
                 return settings.on_ready(t, settings)
-            print(f"Toprung is ready at {settings.url}, with a console at /admin and API docs at /docs", flush=True)
+            _log.info("Toprung is ready at %s, with a console at /admin and API docs at /docs", settings.url)
             if is_new:
-                print(_first_steps(settings), flush=True)
+                _log.info("%s", _first_steps(settings))
             while t.is_shared and is_lost.wait():
                 is_lost.clear()
                 old, self._app = self._app.site, App(settings.rate_limits)
@@ -73,7 +79,7 @@ class Worker:
                 gc.unfreeze()
                 gc.collect()
                 t = self._load(is_lost.set)
-                print("Toprung has loaded again.", flush=True)
+                _log.info("Toprung has loaded again.")
         except Exception as error:
             _fail(error)
         return None
@@ -86,12 +92,14 @@ class Worker:
             from toprung.engine.options import Options
             from toprung.engine.toprung import Toprung
 
+            options = Options(small_index=_SMALL_INDEX, boards=settings.boards, on_lost=on_lost)
             try:
-                t = Toprung(directory, Options(on_lost=on_lost), settings.services)
+                t = Toprung(directory, options, settings.services)
                 break
             except Unavailable as error:
                 trouble.failed(error)
                 time.sleep(0.5)
+        trouble.passed()
         if t.is_shared:
             directory.mark_as_a_nodes()
         admin_key = settings.admin_key or directory.secret(ADMIN_KEY_FILE, t.secret(ADMIN_KEY_FILE))
@@ -114,18 +122,37 @@ class Worker:
         """Granian waits for every reply before it stops, and a stream would never end by itself."""
         stop: Any = signal.getsignal(signal.SIGTERM)
 
-        def end_streams(*arguments: object) -> None:
+        def drain(*arguments: object) -> None:
+            if self._deadline is None:
+                self._deadline = threading.Timer(self._settings.drain_seconds, self._cut_off)
+                self._deadline.start()
+                _log.info("Stopping.")
             if self._app.site:
                 self._app.site.hub.close()
             stop(*arguments)
 
         for number in signal.SIGINT, signal.SIGTERM:
-            signal.signal(number, end_streams)
+            signal.signal(number, drain)
+
+    def _cut_off(self) -> None:
+        _log.warning("cutting off the requests that have not ended within %g s", self._settings.drain_seconds)
+        self.__rsgi_del__()
 
     def __rsgi_del__(self) -> None:
-        if self._app.site:
-            self._app.site.t.close()
+        if self._deadline:
+            self._deadline.cancel()
+        try:
+            if self._app.site:
+                self._app.site.t.close()
+        except Exception as error:
+            _fail(error)
+        _log.info("Stopped.")
         os._exit(0)  # Granian's threads can panic if they meet an interpreter that is shutting down
+
+    def _abandon(self) -> None:
+        """The parent has been killed. Whatever was acknowledged is on disk, so there is nothing to finish."""
+        if self._settings.is_throwaway:
+            shutil.rmtree(self._settings.data, ignore_errors=True)
 
 
 def _first_steps(settings: Settings) -> str:
@@ -133,8 +160,7 @@ def _first_steps(settings: Settings) -> str:
     if not settings.admin_key:
         key_file = quote(str(settings.data / ADMIN_KEY_FILE))
         key, where = f"$(cat {key_file})", f"Your admin key is in {key_file}. "
-    return f"""
-{where}Submit a first score, then read it back:
+    return f"""{where}Submit a first score, then read it back:
 
   curl {settings.url}/scores -H "Authorization: Bearer {key}" \\
        -d '{{"player_id": "ada", "match_id": "m1", "score": 1200}}'
@@ -150,13 +176,6 @@ def _take_turns() -> None:
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
-def _die_with_parent() -> None:
-    """Whatever was acknowledged is on disk, so there is nothing to finish."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
-
-
 def _fail(error: Exception) -> NoReturn:
-    logging.getLogger("toprung").error("%s", error, exc_info=not isinstance(error, ToprungError | OSError))
+    _log.error("%s", error, exc_info=not isinstance(error, ToprungError | OSError))
     os._exit(1)
