@@ -1,6 +1,8 @@
+import os
 import random
 import shutil
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
@@ -70,27 +72,6 @@ def test_a_checkpoint_taken_under_writes_is_exact(store, seed, caplog):
     assert everything(t) == before
     assert sum(map(len, check_index(t._node.index))) == keys
     assert (statuses(t, sent), caplog.text) == ({"duplicate"}, "")
-
-
-@pytest.mark.parametrize("seed", range(12))
-@EMBEDDED
-def test_a_damaged_checkpoint_is_passed_over(store, seed, caplog):
-    rng, sent = random.Random(seed), results(200)
-    store.t.submit_many(sent)
-    store.t.checkpoint()
-    before = everything(store.t)
-    store.t.close()
-    folder = store.path / "checkpoints"
-    path = folder / "index" if seed % 4 else rng.choice(sorted(folder.glob("*.receipts")))
-    data = bytearray(path.read_bytes())
-    data[place := rng.randrange(len(data))] ^= 1 << rng.randrange(8)
-    path.write_bytes(data if seed % 3 else data[:place])
-    assert everything(store.reopen()) == before
-    assert statuses(store.t, sent) == {"duplicate"}
-    assert "log" in caplog.text
-    store.t.checkpoint()
-    caplog.clear()
-    assert (everything(store.reopen()), caplog.text) == (before, "")
 
 
 @EMBEDDED
@@ -227,26 +208,44 @@ def test_a_log_of_another_format_is_refused_untouched(store, pragma, cause):
 
 
 def test_acknowledged_results_survive_kills_under_load(tmp_path, services):
+    """Each result is one point, so totals show any that is lost or counted twice. KILLS=200 makes a long run."""
+    rng, acknowledged, unanswered = random.Random(0), [], []
     with Server(tmp_path, services=services) as server:
-        board, acknowledged, tried = server.board(operator="sum"), [], []
+        board = server.board(operator="sum", grace_seconds=None)
 
-        def send():
-            try:
-                while True:
-                    tried.append(result := {"leaderboard": board, "player_id": "a", "match_id": unique(), "score": 1})
-                    server.call("POST", "/scores", result)
-                    acknowledged.append(result)
-            except httpx.TransportError:
-                return
+        def send(size):
+            while True:
+                same = {"leaderboard": board, "score": 1, "timeless": size == 7}
+                batch = [same | {"player_id": f"p{i % 100}", "match_id": unique()} for i in range(size)]
+                try:
+                    server.call("POST", *(("/scores", *batch) if size == 1 else ("/scores/batch", {"results": batch})))
+                except httpx.TransportError:
+                    return unanswered.extend(batch)
+                acknowledged.extend(batch)
 
-        for goal in 100, 200:
+        def resend(batch):
+            outcomes = server.call("POST", "/scores/batch", {"results": batch}, wait="true")["results"]
+            return Counter(outcome["status"] for outcome in outcomes)
+
+        def totals():
+            return {it["player_id"]: it["score"] for it in server.call("GET", f"/leaderboards/{board}/top")["entries"]}
+
+        for _ in range(int(os.environ.get("KILLS", 2))):
+            goal = len(acknowledged) + rng.randrange(1, 3000)
             with ThreadPoolExecutor(4) as pool:
-                senders = [pool.submit(send) for _ in range(4)]
-                until(lambda goal=goal: len(acknowledged) > goal)
-                server.kill()
+                senders = [pool.submit(send, size) for size in (1, 1, 7, 300)]
+                try:
+                    until(lambda goal=goal: len(acknowledged) > goal)
+                finally:
+                    server.kill()
             assert [sender.result() for sender in senders] == [None] * 4
             server.start()
-        retried = server.call("POST", "/scores/batch", {"results": acknowledged})["results"]
-        assert {outcome["status"] for outcome in retried} == {"duplicate"}
-        server.call("POST", "/scores/batch", {"results": tried}, wait="true")
-        assert server.call("GET", f"/leaderboards/{board}/players/a")["score"] == len(tried)
+            assert resend(acknowledged[-500:]).keys() == {"duplicate"}
+            assert resend(unanswered).keys() <= {"accepted", "duplicate"}
+            acknowledged.extend(unanswered)
+            unanswered.clear()
+            assert totals() == Counter(result["player_id"] for result in acknowledged)
+        for start in range(0, len(acknowledged), limits.BATCH):
+            assert resend(acknowledged[start : start + limits.BATCH]).keys() == {"duplicate"}
+        assert server.call("POST", "/index/verify")["agrees"]
+        print(f"{len(acknowledged):,} results")

@@ -150,5 +150,5 @@ def _embedded(directory: Directory, options: Options, writer: Writer, undo: Exit
 
     try:
         return MemoryNode(checkpoint.restore(database.seed, log_with, options), writer, options, is_shared=False)
-    except Unavailable as error:
+    except (Unavailable, OSError) as error:
         raise DataError(f"cannot load {directory.log}: {error}") from error

@@ -15,7 +15,7 @@ from toprung.engine.writer import Writer
 from toprung.index.interface import Key, Name, Order, Rows
 from toprung.index.memory import MemoryIndex
 from toprung.log.interface import READ_STEP, Appended
-from toprung.model.errors import Conflict, Invalid
+from toprung.model.errors import Conflict, Invalid, Unavailable
 from toprung.model.status import IndexStatus, Rebuild, Verification
 from toprung.native.jit import Ints
 
@@ -59,7 +59,10 @@ class MemoryNode:
         return bool(projection.refills) and self._writer.call(partial(refills.advance, projection, self._options.clock))
 
     def checkpoint(self) -> None:
-        self._checkpointer.write()
+        try:
+            self._checkpointer.write()
+        except OSError as error:
+            raise Unavailable(f"the checkpoint cannot be written: {error.strerror}") from error
 
     def rebuild(self, shards: int | None) -> None:
         if shards is not None:

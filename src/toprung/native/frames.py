@@ -1,7 +1,8 @@
-"""The container of checkpoints: a run of frames, each `length, checksum, bytes`.
+"""The container of checkpoints: a run of frames, each `length, its complement, checksum, bytes`.
 
 Kernels trust what they load, so a frame is checked before it is used. Each checksum is seeded with the one
-before it, which also catches a frame that is missing or out of place.
+before it, which also catches a frame that is missing or out of place. The complement keeps a damaged
+length from claiming gigabytes of memory.
 """
 
 import os
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 
 T = TypeVar("T")
 
-_HEAD = struct.Struct("<QQ")
+_HEAD = struct.Struct("<iiQ")
 _FRAME_BYTES = 1 << 20
 _SYNC_BYTES = 1 << 20  # the log's own syncs queue behind ours, so ours are small
 
@@ -49,7 +50,7 @@ class FrameWriter:
 
     def write(self, data: bytes) -> None:
         self.checksum = xxhash.xxh3_64_intdigest(data, self.checksum)
-        self._file.write(_HEAD.pack(len(data), self.checksum))
+        self._file.write(_HEAD.pack(len(data), ~len(data), self.checksum))
         self._put(data)
 
     def write_unframed(self, array: NDArray[Any]) -> None:
@@ -93,7 +94,9 @@ class FrameReader:
         return data
 
     def read(self) -> bytearray:
-        length, expected = _HEAD.unpack(self._take(_HEAD.size))
+        length, complement, expected = _HEAD.unpack(self._take(_HEAD.size))
+        if length != ~complement or length < 0:
+            raise Damaged("a frame has no valid length")
         data = self._take(length)
         self.checksum = xxhash.xxh3_64_intdigest(data, self.checksum)
         if self.checksum != expected:
@@ -101,7 +104,10 @@ class FrameReader:
         return data
 
     def read_value(self, kind: type[T]) -> T:
-        return msgspec.msgpack.decode(self.read(), type=kind)
+        try:
+            return msgspec.msgpack.decode(self.read(), type=kind)
+        except msgspec.DecodeError as error:
+            raise Damaged(f"it has another format: {error}") from error
 
     def read_pieces(self, dtype: np.dtype[Any]) -> Iterator[NDArray[Any]]:
         while data := self.read():

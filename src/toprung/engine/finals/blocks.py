@@ -17,6 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toprung.index.interface import Rows
+from toprung.log.sqlite.damage import damaged
+from toprung.model.errors import Unavailable
 from toprung.native.hashing import hash_texts
 from toprung.native.jit import Ints
 
@@ -38,6 +40,8 @@ class Block(NamedTuple):
         words = np.frombuffer(data, "<i8", 1 + 2 * count).astype(np.int64, copy=False)
         ids = (text := data[words.nbytes :].decode()).split("\n")
         if "\0" in text:
+            if len(ids) != count:
+                raise Unavailable(damaged("final standings end in zeros"))
             ids = [f"{_ALIAS}{place + 1}" if it[0] == "\0" else it for place, it in enumerate(ids, start)]
         return cls(int(words[0]), ids, words[1 : 1 + count], words[1 + count :])
 

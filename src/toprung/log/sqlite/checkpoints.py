@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from toprung.native.frames import FrameReader, FrameWriter
@@ -40,7 +40,8 @@ class CheckpointFile:
         _remove(old)
 
     def discard(self) -> None:
-        self._path.unlink()
+        with suppress(OSError):  # then the next start passes it over too
+            self._path.unlink()
 
     def tidy(self) -> None:
         """Each one that is written removes the rest."""

@@ -7,7 +7,7 @@ go in with one statement, and come out in one step, as a JSON value for each col
 import re
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ import apsw
 import msgspec
 
 from toprung.log.interface import Sql
+from toprung.log.sqlite import damage
 from toprung.log.sqlite.schema import APPLICATION_ID, MIGRATIONS
 from toprung.model.errors import DataError, Unavailable
 
@@ -27,6 +28,7 @@ _PRAGMAS = (
     "busy_timeout = 5000",
     "secure_delete = ON",
 )
+_END = "SELECT max(coalesce((SELECT max(position) FROM results), 0), coalesce((SELECT max(position) FROM events), 0))"
 
 
 def as_json(value: object) -> str:
@@ -91,15 +93,25 @@ class Database:
         self._path = str(path)
         self._writing = threading.Lock()
         self._readers: list[apsw.Connection] = []
+        damage.use_checksums()
         try:
+            self.witness = damage.Witness(path)
             path.touch(0o600)
             self._writer = apsw.Connection(self._path)
-            self._migrate()
+            self._writer.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)  # a log that is refused stays as it is
+            version = self._check_format()
+            damage.fill_last_page(path, self._writer.pragma("page_size"))
+            self._migrate(version)
+            self.seed: int = self._writer.execute("SELECT seed FROM installation").get
+            self.witness.check(self._writer.execute(_END).get)
         except (apsw.Error, OSError) as error:
-            raise DataError(f"cannot open {path}: {error}") from error
-        self.seed: int = self.rows("SELECT seed FROM installation")[0][0]
+            raise DataError(f"cannot open {path}: {damage.explain(error)}") from error
+        self._writer.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0)
+        self._sync_what_was_left()
 
-    def _migrate(self) -> None:
+    def _check_format(self) -> int:
+        """Return its version. Another format need not have our checksums, so they wait until it is known."""
+        self._writer.pragma("checksum_verification", "off")
         version = self._writer.pragma("user_version")
         is_empty = not self._writer.pragma("schema_version")
         if not is_empty and self._writer.pragma("application_id") != APPLICATION_ID:
@@ -108,6 +120,13 @@ class Database:
             raise DataError(
                 f"{self._path} has format {version}, from a newer Toprung; this one reads {len(MIGRATIONS)}"
             )
+        if is_empty:
+            self._writer.reserve_bytes(reserve=damage.CHECKSUM_BYTES)
+        if self._writer.pragma("checksum_verification", "on") != "1" and not is_empty:
+            raise DataError(f"cannot open {self._path}: {damage.damaged('its pages have no checksums')}")
+        return int(version)
+
+    def _migrate(self, version: int) -> None:
         for pragma in _PRAGMAS:
             self._writer.execute(f"PRAGMA {pragma}").fetchall()
         with self._writer:
@@ -118,6 +137,15 @@ class Database:
         self._writer.pragma("journal_mode", "wal")
         self._writer.pragma("journal_size_limit", 64 << 20)
 
+    def _sync_what_was_left(self) -> None:
+        """A killed process may have written a commit and not synced it, and a retry would now be told `duplicate`."""
+        with suppress(apsw.FullError, apsw.IOError):  # it syncs before it needs room
+            self._writer.wal_checkpoint()
+
+    def end(self) -> int:
+        """The last position."""
+        return int(self.rows(_END)[0][0])
+
     @contextmanager
     def transaction(self) -> Iterator[apsw.Connection]:
         """Commit and sync on leaving."""
@@ -125,7 +153,7 @@ class Database:
             with self._writing, self._writer:
                 yield self._writer
         except apsw.Error as error:
-            raise Unavailable(f"the log cannot be written: {error}") from error
+            raise Unavailable(f"the log cannot be written: {damage.explain(error)}") from error
 
     @contextmanager
     def atomically(self) -> Iterator[Sql]:
@@ -151,7 +179,7 @@ class Database:
                 reader.set_busy_timeout(5000)
             found = _run(reader, query, parameters)
         except apsw.Error as error:
-            raise Unavailable(f"the log cannot be read: {error}") from error
+            raise Unavailable(f"the log cannot be read: {damage.explain(error)}") from error
         self._readers.append(reader)
         return found
 
@@ -170,3 +198,4 @@ class Database:
         while self._readers:
             self._readers.pop().close()
         self._writer.close()
+        self.witness.close()

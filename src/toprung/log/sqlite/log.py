@@ -68,7 +68,6 @@ _BLOCKS = """
 _STAMP = (
     "SELECT received_at FROM results WHERE position = ?1 UNION ALL SELECT received_at FROM events WHERE position = ?1"
 )
-_END = "SELECT max(coalesce((SELECT max(position) FROM results), 0), coalesce((SELECT max(position) FROM events), 0))"
 
 
 class _OwnLease:
@@ -92,8 +91,12 @@ class SqliteLog:
         self.checkpoints: Checkpoints = CheckpointFile(folder)
         self._receipts = Receipts(folder, fewest_receipts, self._identities)
         self._news = threading.Event()
-        self.mark = self._mark_at(database.rows(_END)[0][0])
+        self._reach(self._mark_at(database.end()))
         self._last_event: int = database.rows("SELECT coalesce(max(position), 0) FROM events")[0][0]
+
+    def _reach(self, mark: Mark) -> None:
+        self.mark = mark
+        self.database.witness.note(mark.position)
 
     def _check_seen(self, seen: int) -> None:
         if seen != self._last_event:
@@ -152,7 +155,7 @@ class SqliteLog:
             insert(connection, "results", [*stored, timeless, attributes, metadata])
             if has_annexes:
                 annexes.store(Session(connection), self.seed, enumerate(rows, first))
-        self.mark = Mark(first + len(players) - 1, stamps[-1])
+        self._reach(Mark(first + len(players) - 1, stamps[-1]))
         try:
             self._remember(positions, players, hashes, stamps)
         except Exception as error:
@@ -167,7 +170,8 @@ class SqliteLog:
             transaction.change("INSERT INTO events VALUES (?, ?, ?)", *mark, parse.encode(event).decode())
             if also:
                 also(transaction, mark.position)
-        self.mark, self._last_event = mark, mark.position
+        self._reach(mark)
+        self._last_event = mark.position
         self._news.set()
         return mark.position
 

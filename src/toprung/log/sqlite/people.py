@@ -5,8 +5,10 @@ from itertools import accumulate, chain, pairwise
 import numpy as np
 
 from toprung.log.interface import Sql
+from toprung.log.sqlite.damage import damaged
 from toprung.log.sqlite.database import Database, Session, as_json, columns_of, insert
 from toprung.log.sqlite.players import Players
+from toprung.model.errors import Unavailable
 from toprung.roster import NOBODY
 
 _NAMES = columns_of("key, name", "json_each(?) CROSS JOIN profiles ON player = value")
@@ -28,6 +30,8 @@ class SqlitePeople:
         return [self._ids_in(found[number]) if number in found else [] for number in numbers]
 
     def _ids_in(self, packed: bytes) -> list[str]:
+        if packed.endswith(bytes(8)):  # nobody is listed twice
+            raise Unavailable(damaged("a friend list ends in zeros"))
         return self._roster.ids(np.frombuffer(packed, "<i4").astype(np.int64))
 
     def set_friends(self, lists: dict[str, list[str]]) -> None:

@@ -10,6 +10,7 @@ and only by results that could have been sent in its time.
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -101,10 +102,11 @@ class Receipts:
     def _recover(self, generation: Generation) -> _Table:
         """A sealed table from its file, or failing that, from the log."""
         path = self._path(generation)
-        if path.is_file() and path.stat().st_size == 4 * generation.slots:
-            mapped = np.memmap(path, np.uint32, "r")
-            if xxhash.xxh3_64_hexdigest(mapped.data) == generation.checksum:
-                return _Table(mapped)
+        with suppress(OSError):
+            if path.stat().st_size == 4 * generation.slots:
+                mapped = np.memmap(path, np.uint32, "r")
+                if xxhash.xxh3_64_hexdigest(mapped.data) == generation.checksum:
+                    return _Table(mapped)
         logging.getLogger("toprung").warning("%s is missing or damaged; rebuilding it from the log", path)
         table = _Table(reserve(np.uint32, generation.slots))
         for positions, _, hashes, _ in self._reread(generation.first, generation.stop):
