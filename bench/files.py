@@ -23,7 +23,7 @@ def _write(path, people, header, line, count):
     return path
 
 
-def _timed(report, work, rows, *words):
+def timed(report, work, rows, *words):
     began, env = time.monotonic(), os.environ | {"TOPRUNG_KEY": KEY}
     command = subprocess.Popen(
         [sys.executable, "-m", "toprung", *map(str, words)],
@@ -43,19 +43,19 @@ def measure(folder, people, report):
 
     def bring(work, file, rows, *options):
         shutil.rmtree(data, ignore_errors=True)
-        _timed(report, work, rows, "import", file, *(options or ["--board", "global"]), "--data", data)
+        timed(report, work, rows, "import", file, *(options or ["--board", "global"]), "--data", data)
 
     report.heading(f"Files of {count:,} rows, with a data directory")
-    timed = "player,score,match,finished_at\n", "{},{},{},{}Z\n"
-    bring("CSV with times, four periods", _write(folder / "timed.csv", people, *timed, count), count)
+    dated = "player,score,match,finished_at\n", "{},{},{},{}Z\n"
+    bring("CSV with times, four periods", _write(folder / "timed.csv", people, *dated, count), count)
     bring(
         "CSV of players and scores",
         plain := _write(folder / "a.csv", people, "player,score\n", "{},{}\n", count),
         count,
     )
-    _timed(report, "the same again, all duplicates", count, "import", plain, "--board", "global", "--data", data)
+    timed(report, "the same again, all duplicates", count, "import", plain, "--board", "global", "--data", data)
     for work, option in ("export of the ranking", []), ("export of the results", ["--results"]):
-        _timed(report, work, count, "export", "global", *option, "--data", data, "--output", folder / "out.csv")
+        timed(report, work, count, "export", "global", *option, "--data", data, "--output", folder / "out.csv")
         assert sum(1 for _ in (folder / "out.csv").open()) == count + 1
 
     report.heading(f"Files of {tenth:,} rows")
@@ -73,4 +73,4 @@ def measure(folder, people, report):
     bring("friendships, 20 a player", folder / "d.csv", tenth, "--as", "friends")
     shutil.rmtree(data)
     with Toprung(folder) as server:
-        _timed(report, "CSV to a server", tenth, "import", plain, "--board", "global", "--url", server.url)
+        timed(report, "CSV to a server", tenth, "import", plain, "--board", "global", "--url", server.url)

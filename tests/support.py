@@ -79,8 +79,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Store:
-    def __init__(self, path, services=(), **options):
-        self.path, self.now, self.services, self._others = path, NOW, dict(services), []
+    def __init__(self, path, services=(), now=NOW, **options):
+        self.path, self.now, self.services, self._others = path, now, dict(services), []
         tiny = {"node_room": 4, "page_bits": 6, "fewest_receipts": 16, "scan_step": 7, "checkpoint_after": 10**9}
         self.options = Options(clock=lambda: to_micros(self.now), **tiny | options)
         self.t = self._open()

@@ -43,7 +43,7 @@ WEAKEST = {
         GET /flags, GET /flags/{flag_id}, POST /flags/{flag_id}/approve, POST /flags/{flag_id}/reject, GET /audit,
         POST /leaderboards/{board}/voids, DELETE /leaderboards/{board}/voids/{void_id}, GET /bans, POST /bans,
         POST /unbans, PUT /bans/{player}, DELETE /bans/{player}, GET /personal-data/{player},
-        DELETE /players/{player}, PUT /leaderboards""",
+        DELETE /players/{player}, PUT /leaderboards, GET /backup""",
 }
 
 

@@ -1,5 +1,6 @@
 import json
 import shutil
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -12,6 +13,7 @@ from testbed.daemon import until
 from testbed.kafka import PASSWORD, USER
 from toprung import Kafka
 from toprung.engine.finals.closer import Closer
+from toprung.ingest.progress import Progress
 from toprung.model import limits
 
 
@@ -114,14 +116,18 @@ def test_offsets_wait_for_the_log_and_an_outage_sets_nothing_aside(store, kafka,
 
 @pytest.mark.setups("embedded")
 def test_a_restored_log_reads_again_what_it_lacks(store, kafka, topic, tmp_path):
-    store.t.put_board("b")
-    store.t.close()
-    shutil.copy(store.path / "log.sqlite", tmp_path / "backup")
+    store.t.put_board("b", periods=["daily"])
+    store.t.backup(tmp_path / "backup")
     publish(kafka, topic, *(result(player, 1) for player in "abc"))
-    drained(store.reopen(kafka=topic)).close()
-    shutil.copy(tmp_path / "backup", store.path / "log.sqlite")
-    t = store.reopen(kafka=topic)
-    until(lambda: t.ranking("b").top().total == 3, seconds=20)
+    group = drained(store.reopen(kafka=topic)).operations.status().kafka.group
+    store.t.close()
+    shutil.rmtree(store.path)
+    toprung.restore(tmp_path / "backup", store.path)
+    t = store.reopen()
+    stalled = Progress(kafka.settings, topic.topic, group, t._log, t.clock, t._catalog.next_due)
+    with closing(stalled):
+        assert stalled.lag() == 3  # or a period could close before they are back
+    assert drained(store.reopen(kafka=topic)).ranking("b", period="2027-01-04").top().total == 3
 
 
 @pytest.mark.setups("postgres")

@@ -39,13 +39,14 @@ from toprung.services import FriendsService, Kafka, Services
 if TYPE_CHECKING:
     from toprung.engine.ranking import Ranking
     from toprung.engine.toprung import Toprung
+    from toprung.model.status import Backup
 
 __all__ = [
     "AuditEntry", "Ban", "Board", "Boards", "Bucket", "Conflict", "DataError", "Distribution", "Entrant", "Entry",
     "Flag", "FriendsService", "Group", "History", "Invalid", "Kafka", "Key", "Move", "NewKey", "NotFound", "Outcome",
     "Page", "PastResult", "Period", "PersonalData", "Place", "Placing", "Profile", "Ranking", "Ranks", "Result",
     "Season", "Standing", "Standings", "Team", "Tier", "Toprung", "ToprungError", "Unavailable", "Void", "Webhook",
-    "Winner", "open",
+    "Winner", "open", "restore",
 ]  # fmt: skip
 
 
@@ -66,6 +67,17 @@ def open(
         raise Invalid("give either a data directory or a database")
     services = Services(database, redis, shards, updater, kafka, friends)
     return Toprung(None if path is None else Directory(path), services=services)
+
+
+def restore(
+    file: str | os.PathLike[str], path: str | os.PathLike[str] | None = None, *, database: str | None = None
+) -> "Backup":
+    """Restore a backup into an empty data directory or `database`, wholly or not at all."""
+    from toprung.log import backups
+
+    if (path is None) == (database is None):
+        raise Invalid("give either a data directory or a database")
+    return backups.restore(file, backups.place_of(path, database))
 
 
 def __getattr__(name: str) -> Any:

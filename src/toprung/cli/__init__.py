@@ -2,7 +2,20 @@
 
 import sys
 
-from toprung.cli import admin, contests, declared, demo, files, moderation, operations, periods, reads, serve, webhooks  # noqa: F401
+from toprung.cli import (  # noqa: F401
+    admin,
+    backups,
+    contests,
+    declared,
+    demo,
+    files,
+    moderation,
+    operations,
+    periods,
+    reads,
+    serve,
+    webhooks,
+)
 from toprung.cli.options import app
 from toprung.model.errors import ToprungError, Unauthorized
 

@@ -204,6 +204,13 @@ class ServerCalls(Calls[W]):
     async def set_names(self, names: Mapping[str, str | None]) -> None:
         await self._connection.ask(type(None), "POST", "/players", {}, {"names": names})
 
+    # Operations
+
+    @series
+    def backup(self) -> AsyncGenerator[bytes, None]:
+        """The pieces of a file for `toprung restore`."""
+        return self._connection.download("/backup", {}, timeout=None)
+
     # The rest of the API
 
     @call

@@ -1,11 +1,13 @@
 """The class that library users open, and that the server and the command line stand on."""
 
+import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import ExitStack, suppress
 from datetime import datetime
 from functools import partial
 from itertools import islice
+from pathlib import Path
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
@@ -25,6 +27,7 @@ from toprung.engine.trust.shadows import may_be_shadowed
 from toprung.engine.trust.voids import Voids
 from toprung.engine.views import View
 from toprung.engine.webhooks.admin import Webhooks
+from toprung.log import backups
 from toprung.log.trust import matches
 from toprung.model import calendar, declared, limits, parse
 from toprung.model.answers import Boards, History, Profile, Standing, Standings
@@ -35,6 +38,7 @@ from toprung.model.errors import Invalid, NotFound, ToprungError
 from toprung.model.keys import Key, KeyRole, NewKey
 from toprung.model.results import Outcome, Result, Submission, outcomes
 from toprung.model.scores import Score
+from toprung.model.status import Backup
 from toprung.model.text import checked_board_ids, checked_player, checked_players, checked_text
 from toprung.model.times import SECOND, checked_time, from_micros
 from toprung.model.trust import Audit, Match
@@ -52,6 +56,7 @@ class Toprung:
         self.clock, self.is_shared = options.clock, services.database is not None
         self._closing, self.has_friends_service = threading.Lock(), services.friends is not None
         self.path = directory.path if directory else None
+        self._place = backups.place_of(self.path, services.database)
         with ExitStack() as undo:
             if directory:
                 undo.callback(directory.release)
@@ -81,6 +86,13 @@ class Toprung:
     def checkpoint(self) -> None:
         """Write a checkpoint of the memory index now. They are also written by themselves."""
         self._node.checkpoint()
+
+    def backup(self, file: str | os.PathLike[str]) -> Backup:
+        """Write all the data as it stood at one moment, for `toprung.restore`. Writes go on meanwhile."""
+        return backups.file.save(Path(file), self.stream_backup())
+
+    def stream_backup(self) -> Generator[bytes, None, None]:
+        return backups.stream(self._place)
 
     @property
     def version(self) -> int:

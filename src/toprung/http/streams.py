@@ -1,4 +1,4 @@
-"""Routes whose answers go on: live updates and exports."""
+"""Routes whose answers go on: live updates, exports and backups."""
 
 import threading
 from collections.abc import Generator, Iterator
@@ -23,6 +23,7 @@ from toprung.model.results import Result
 
 Format = Annotated[Literal["csv", "jsonl"], Meta(description="CSV is safe to open in a spreadsheet.")]
 _MEDIA = {"csv": "text/csv; charset=utf-8", "jsonl": "application/jsonl"}
+_BYTES = "application/octet-stream"
 _exporting = threading.Semaphore(limits.EXPORTS)
 
 
@@ -74,17 +75,24 @@ def _top(call: Call, board: str, query: TopQuery) -> Page:
 def export_ranking(call: Call, board: str, query: RankingExport) -> Download:
     """A whole ranking, as it stood at one moment."""
     entries = reads.ranking_for(call, board, query).export()
-    return _download(f"{board}.{query.format}", query.format, exports.encoded(Entry, entries, query.format))
+    return _download(f"{board}.{query.format}", _MEDIA[query.format], exports.encoded(Entry, entries, query.format))
 
 
 @route("GET", "/leaderboards/{board}/results", Role.READ, slow=True, media=tuple(_MEDIA.values()))
 def export_results(call: Call, board: str, query: ResultsExport) -> Download:
     """All the results that count, in order of arrival, in a form that `toprung import` takes."""
     results = call.t.export_results(board, period=query.period)
-    return _download(f"{board}-results.{query.format}", query.format, exports.encoded(Result, results, query.format))
+    pieces = exports.encoded(Result, results, query.format)
+    return _download(f"{board}-results.{query.format}", _MEDIA[query.format], pieces)
 
 
-def _download(name: str, format: str, pieces: Iterator[bytes]) -> Download:
+@route("GET", "/backup", Role.ADMIN, slow=True, media=(_BYTES,))
+def backup(call: Call) -> Download:
+    """All the data as it stood at one moment, secrets included, in the form that `toprung restore` takes."""
+    return _download("toprung.backup", _BYTES, call.t.stream_backup())
+
+
+def _download(name: str, media: str, pieces: Iterator[bytes]) -> Download:
     """The first piece is made here, where a refusal can still be the reply. The board in `name` is then a real one."""
 
     def counted() -> Generator[bytes, None, None]:
@@ -98,4 +106,4 @@ def _download(name: str, format: str, pieces: Iterator[bytes]) -> Download:
             _exporting.release()
 
     next(body := counted())
-    return Download([("content-type", _MEDIA[format]), ("content-disposition", f'attachment; filename="{name}"')], body)
+    return Download([("content-type", media), ("content-disposition", f'attachment; filename="{name}"')], body)

@@ -18,10 +18,9 @@ import confluent_kafka as kafka
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from toprung.ingest import records
-from toprung.ingest.progress import ASK_SECONDS, Clock, Progress
+from toprung.ingest.progress import ASK_SECONDS, Clock, Progress, is_held, note_of
 from toprung.log import set_aside
 from toprung.log.interface import Log
-from toprung.log.records import Mark
 from toprung.log.set_aside import Refused
 from toprung.model import limits
 from toprung.model.errors import Invalid, TooOld, ToprungError, Unavailable
@@ -88,7 +87,7 @@ class Consumer:
             raise Invalid(f"the Kafka settings are refused: {error.args[0].str()}") from None
         self._committed: dict[int, int] = {}
         try:
-            self._progress = Progress(self._connection | _FIXED, self._topic, self._group, log.sql, clock, next_due)
+            self._progress = Progress(self._connection | _FIXED, self._topic, self._group, log, clock, next_due)
         except Unavailable:
             self._consumer.close()
             raise
@@ -175,7 +174,7 @@ class Consumer:
         self._trouble.passed()
 
     def _commit(self, ends: dict[int, int]) -> None:
-        note = "{} {} {}".format(self._log.seed % 2**32, *self._log.mark)
+        note = note_of(self._log)
         with suppress(KafkaException):  # after a rebalance; the records then come again, to someone
             self._consumer.commit(offsets=[TopicPartition(self._topic, *end, note) for end in ends.items()])
             self._committed |= ends
@@ -194,24 +193,16 @@ class Consumer:
             self._committed = {}  # so that it is tried again
 
     def _check_offsets(self, consumer: kafka.Consumer, partitions: list[TopicPartition]) -> None:
-        """An offset is stored with the log's end. A log that lacks that entry, as after a restore, reads all again."""
+        """A log that lacks what was consumed, as after a restore, reads all again."""
         committed = self._insist(lambda: consumer.committed(partitions, ASK_SECONDS)) if partitions else []
         for partition in committed:
-            if not self._insist(partial(self._is_held, partition.metadata)):
+            if not self._insist(partial(is_held, self._log, partition)):
                 message = "the log lacks what was consumed from %s partition %s; reading it again from the start"
                 logging.getLogger("toprung").warning(message, self._topic, partition.partition)
                 partition.offset = kafka.OFFSET_BEGINNING
         consumer.assign(committed)
         self._problem = ""
         self._trouble.passed()
-
-    def _is_held(self, note: str | None) -> bool:
-        """An offset that an operator has set comes without a note, and is trusted."""
-        words = (note or "").split()
-        if len(words) != 3 or not all(map(str.isdecimal, words)):
-            return True
-        installation, position, stamp = map(int, words)
-        return installation == self._log.seed % 2**32 and self._log.holds(Mark(position, stamp))
 
     def status(self) -> KafkaStatus:
         try:

@@ -78,3 +78,8 @@ class Vitals(Struct):
     bounds_seconds: list[float]
     reads: Annotated[Traffic, Meta(description="Of `/leaderboards`.")]
     writes: Annotated[Traffic, Meta(description="Of `/scores`.")]
+
+
+class Backup(Struct):
+    taken_at: datetime
+    results: int

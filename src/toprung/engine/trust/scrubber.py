@@ -37,6 +37,7 @@ class Scrubber:
     def __init__(self, node: Node, editor: Editor, clock: Callable[[], int]) -> None:
         self._node, self._editor, self._clock = node, editor, clock
         self._log, self._sql = node.catalog.log, node.catalog.log.sql
+        self._owes_flush = False
 
     def steps(self) -> Iterator[None]:
         """The steward's pass. A purge makes replays start again, so it waits for those that are known of."""
@@ -48,6 +49,7 @@ class Scrubber:
             self._node.check_readable()
             self._purge(settled[-1].position)
         self._log.checkpoints.tidy()
+        self._flush()
 
     def finish(self) -> None:
         """For a log with no other nodes, before it is closed."""
@@ -63,7 +65,14 @@ class Scrubber:
             bases.take_turn(transaction)
             bases.take_step(transaction, bases.trims(transaction), position, [])
             erasures.end(transaction, position)
-        self._log.flush()
+        self._owes_flush = True
+        self._flush()
+
+    def _flush(self) -> None:
+        """It fails while a backup is being read, and is then left to the next pass."""
+        if self._owes_flush:
+            self._log.flush()
+            self._owes_flush = False
 
     def scrub(self, erasure: Pending) -> None:
         if erasure.traces is None:

@@ -41,6 +41,17 @@ def reported() -> Iterator[None]:
         raise Unavailable(f"PostgreSQL {problem}") from error  # the cause names hosts, and is not for callers
 
 
+def settings_in(url: str) -> dict[str, Any]:
+    try:
+        return _DEFAULTS | conninfo_to_dict(url) | {"client_encoding": "UTF8"}
+    except psycopg.Error:  # its message would quote the password
+        raise Invalid("the database must be a URL such as postgresql://user@host/name") from None
+
+
+def connect(settings: dict[str, Any]) -> Connection:
+    return psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **settings)
+
+
 def array(values: Sequence[int | None]) -> str:
     """An array literal. psycopg would take longer to write these than PostgreSQL takes to store them."""
     return f"{{{msgspec.json.encode(values).decode()[1:-1]}}}"
@@ -77,23 +88,20 @@ class Session:
 
 class Database:
     def __init__(self, url: str) -> None:
-        try:
-            self._settings: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url) | {"client_encoding": "UTF8"}
-        except psycopg.Error:  # its message would quote the password
-            raise Invalid("the database must be a URL such as postgresql://user@host/name") from None
+        self._settings = settings_in(url)
         self._idle: list[Connection] = []
         self._slots = threading.Semaphore(_CONNECTIONS)
         self._is_open = True
         self.breaks = 0  # how many connections have broken
         with reported(), self.connect() as connection, connection.transaction():
-            _migrate(connection)
+            migrate(connection)
             self.seed: int = connection.execute("SELECT seed FROM toprung.installation").fetchall()[0][0]
 
     def connect(self) -> Connection:
         """A connection of the caller's own."""
         if not self._is_open:
             raise Unavailable("Toprung is closed")
-        return psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **self._settings)
+        return connect(self._settings)
 
     @contextmanager
     def borrowed(self) -> Iterator[Connection]:
@@ -142,17 +150,25 @@ class Database:
         self._close_idle()
 
 
-def _migrate(connection: Connection) -> None:
-    if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
-        raise DataError(f"the database must have the encoding UTF8, not {encoding}")
-    connection.execute("SELECT pg_advisory_xact_lock($1)", [_MIGRATION_LOCK])
+def format_of(connection: Connection) -> int:
+    """0 for a database that has not been set up. One from a newer release is refused."""
     exists = connection.execute("SELECT FROM pg_tables WHERE (schemaname, tablename) = ('toprung', 'installation')")
     version = exists.rowcount and connection.execute("SELECT version FROM toprung.installation").fetchall()[0][0]
     if version > len(MIGRATIONS):
         raise DataError(f"the database has format {version}, from a newer Toprung; this one reads {len(MIGRATIONS)}")
+    return int(version)
+
+
+def migrate(connection: Connection) -> int:
+    """Within a transaction. Return the format that it had."""
+    if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
+        raise DataError(f"the database must have the encoding UTF8, not {encoding}")
+    connection.execute("SELECT pg_advisory_xact_lock($1)", [_MIGRATION_LOCK])
+    version = format_of(connection)
     for number, script in enumerate(MIGRATIONS[version:], version + 1):
         try:
             connection.execute(script)
         except psycopg.ProgrammingError as error:
             raise DataError(f"cannot set up the schema toprung: {error.diag.message_primary}") from None
         connection.execute("UPDATE toprung.installation SET version = $1", [number])
+    return version

@@ -1,0 +1,50 @@
+"""Commands that back up an installation, and restore or move it."""
+
+from collections.abc import Generator
+from pathlib import Path
+from shlex import quote
+from typing import Annotated
+
+import typer
+
+from toprung.cli.api import connect
+from toprung.cli.options import DEFAULT_DATA, Data, Url, app, option
+from toprung.directory import Directory
+from toprung.model.status import Backup
+
+
+@app.command()
+def backup(
+    file: Annotated[Path, typer.Argument(help="It appears only once it is whole, and replaces an earlier backup.")],
+    url: Url = None,
+    data: Data = DEFAULT_DATA,
+    database: Annotated[str | None, option("--database", "Read this PostgreSQL database directly.")] = None,
+) -> None:
+    """Write all the data as it stood at one moment, while results go on arriving. The file holds secrets."""
+    from toprung.log import backups
+
+    def from_server() -> Generator[bytes, None, None]:
+        with connect(url, data) as api:
+            yield from api.client.backup()
+
+    is_direct = url is None and (database or (Directory.exists(data) and not Directory.is_a_nodes(data)))
+    done = backups.file.save(file, backups.stream(database or data) if is_direct else from_server())
+    print(f"Backed up {_described(done)}, to {file}.")
+
+
+@app.command()
+def restore(
+    file: Annotated[Path, typer.Argument(help="From `toprung backup`, of any set-up.")],
+    data: Annotated[Path, option("--data", "A new or empty data directory.")] = DEFAULT_DATA,
+    database: Annotated[str | None, option("--database", "Or a PostgreSQL database with no Toprung data.")] = None,
+) -> None:
+    """Restore a backup into an empty place, wholly or not at all. This also moves between SQLite and PostgreSQL."""
+    from toprung.log import backups
+
+    done = backups.restore(file, database or data)
+    print(f"Restored {_described(done)}. Serve it with: toprung serve", end=" ")
+    print("--database URL" if database else f"--data {quote(str(data))}")
+
+
+def _described(backup: Backup) -> str:
+    return f"{backup.results:,} result{'s' * (backup.results != 1)}, as of {backup.taken_at:%Y-%m-%d %H:%M:%S} UTC"

@@ -1,0 +1,52 @@
+"""Backups: the log's tables at one moment, in a form that either back end takes. None of it needs a running node."""
+
+import os
+from collections.abc import Generator, Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import Protocol
+
+from toprung.log.backups import file
+from toprung.log.backups.tables import Piece
+from toprung.model.status import Backup
+from toprung.services import check_installed
+
+Place = Path | str  # a data directory, or a database's URL
+
+
+class _Store(Protocol):
+    def read(self) -> Generator[Piece, None, None]:
+        """Every table of tables.py, from one snapshot."""
+
+    def write(self, pieces: Iterable[Piece]) -> None:
+        """All or nothing, and only if there is no data yet."""
+
+
+def place_of(directory: str | os.PathLike[str] | None, database: str | None) -> Place:
+    """A node on a database may have a directory too, but keeps no data there."""
+    return Path(directory or "").absolute() if database is None else database
+
+
+def stream(place: Place) -> Generator[bytes, None, None]:
+    """The bytes of a backup."""
+    with closing(_store_at(place).read()) as pieces:
+        yield from file.encoded(pieces)
+
+
+def restore(name: str | os.PathLike[str], place: Place) -> Backup:
+    """The whole file is checked before the place is touched."""
+    backup = file.check(path := Path(name))
+    with file.opened(path) as pieces:
+        _store_at(place).write(pieces)
+    return backup
+
+
+def _store_at(place: Place) -> _Store:
+    if isinstance(place, Path):
+        from toprung.log.backups.sqlite import SqliteStore
+
+        return SqliteStore(place)
+    check_installed("postgres", "psycopg")
+    from toprung.log.backups.postgres import PostgresStore
+
+    return PostgresStore(place)
