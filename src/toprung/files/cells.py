@@ -50,7 +50,7 @@ def ids_in(what: str, cells: Sequence[Any], lines: Sequence[int], faults: dict[i
             raise Invalid(f"the {what} is missing")
         if type(cell) is str and _ROUNDED.fullmatch(cell):
             raise Invalid(f"the {what} {cell} looks like a long id that a spreadsheet has rounded")
-        if isinstance(cell, Decimal) and cell.is_finite() and abs(cell) < 2**53 and cell == int(cell):
+        if isinstance(cell, Decimal) and cell.is_finite() and cell.copy_abs() < 2**53 and cell == int(cell):
             return str(int(cell))
         if type(cell) not in (str, int):
             raise Invalid(f"the {what} must be text or an integer, not {shown(cell)}")

@@ -39,8 +39,8 @@ class Times:
         try:
             if (moment := self._parse(cell)) is None:
                 return None
-            return moment if moment.tzinfo else moment.replace(tzinfo=self._zone).astimezone(UTC)
-        except (ValueError, ArithmeticError):
+            return moment if moment.utcoffset() is not None else moment.replace(tzinfo=self._zone).astimezone(UTC)
+        except (ValueError, ArithmeticError, re.error):  # strptime raises the last for a pattern that repeats a field
             raise Invalid(f"cannot read {shown(cell)} as a time; --date-format can say how") from None
 
     def _parse(self, cell: object) -> datetime | None:
@@ -48,7 +48,7 @@ class Times:
             cell
             if type(cell) is str
             else f"{cell:.6f}"
-            if isinstance(cell, Decimal) and abs(cell) < 1e20
+            if isinstance(cell, Decimal) and cell.copy_abs() < 1e20
             else str(cell)
         )
         if text[4:5] == "-" and not self._is_pattern:

@@ -123,7 +123,7 @@ def changed(board: Board, settings: Mapping[str, object]) -> Board:
     if new.min_score is not None and new.max_score is not None and new.min_score > new.max_score:
         raise Invalid(f"min_score {new.min_score} is above max_score {new.max_score}")
     periods = tuple(kind for kind in KINDS if kind in new.periods)
-    named = tuple(map(seasons.checked, new.seasons))
+    named = tuple(seasons.checked(season, new.timezone) for season in new.seasons)
     new = structs.replace(new, periods=periods, seasons=named, segments=tuple(sorted(segments)))
     _check_kinds(new)
     _check_guards(new)

@@ -71,7 +71,7 @@ def _occurrence(season: Season, timezone: str, minute: int) -> tuple[str, Span]:
     return f"{season.name}@{start.isoformat()[:16]}{'b' * start.fold}", (first, end)
 
 
-def checked(season: Season) -> Season:
+def checked(season: Season, timezone: str) -> Season:
     name = season.name
     if not _NAME.fullmatch(name) or name in KINDS:
         raise Invalid(
@@ -81,10 +81,11 @@ def checked(season: Season) -> Season:
         try:
             if len(season.cron.split()) != 5 or len(season.cron) > 200:
                 raise CronSimError("it needs five fields")
-            next(CronSim(season.cron, datetime(2000, 1, 1)))
+            # Under the zone's lasting rules, since a cron may name only times that the clocks skip.
+            next(CronSim(season.cron, datetime(2100, 1, 1, tzinfo=ZoneInfo(timezone))))
         except (CronSimError, StopIteration, ValueError) as error:
             raise Invalid(
-                f"the cron {shown(season.cron)} of season {name}: {str(error) or 'it never occurs'}"
+                f"the cron {shown(season.cron)} of season {name}: {str(error) or f'it never occurs in {timezone}'}"
             ) from None
         return season
     if season.start is None or season.end is None or season.cron is not None or season.duration_seconds:
