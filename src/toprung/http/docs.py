@@ -42,8 +42,10 @@ def _operation(operation: Schema) -> Iterator[str]:
     yield from _table([(it["name"], it["schema"], it, it.get("required", False)) for it in operation["parameters"]])
     if "requestBody" in operation:
         yield f"<p>Body: {_content(operation['requestBody'])}</p>"
-    answers = (f"{status} {_content(it)}" for status, it in operation["responses"].items() if status != "default")
+    answers = (f"{status} {_content(it)}" for status, it in operation["responses"].items() if status < "400")
     yield f"<p>Answers: {', '.join(answers)}</p>"
+    if refusals := [status for status in operation["responses"] if status >= "400"]:
+        yield f"<p>Refusals: {', '.join(refusals)}, each with a {_content(operation['responses'][refusals[0]])}</p>"
 
 
 def _content(message: Schema) -> str:

@@ -67,8 +67,8 @@ def _operation(route: Route, references: dict[Any, Any]) -> dict[str, Any]:
     problem = {"application/problem+json": {"schema": references[Problem]}}
     answer = {"application/json": {"schema": references[route.answer]}} if route.answer else None
     answer = answer or {media: {} for media in route.media}
-    responses: dict[str, Any] = {"default": {"description": "A refusal", "content": problem}}
-    for status in route.statuses:
+    responses: dict[str, Any] = {}
+    for status in sorted({*route.statuses, *_refusals(route)}):
         content = problem if status >= 400 else answer if status in (200, 202) else None
         responses[str(status)] = {"description": HTTPStatus(status).phrase} | ({"content": content} if content else {})
     operation: dict[str, Any] = {
@@ -86,6 +86,14 @@ def _operation(route: Route, references: dict[Any, Any]) -> dict[str, Any]:
             "content": {"application/json": {"schema": references[route.body]}},
         }
     return operation
+
+
+def _refusals(route: Route) -> list[int]:
+    """Those that follow from what a call takes. A route lists any other among its `statuses`."""
+    if route.role is None:
+        return []
+    has_input = route.body or route.query or "{" in route.path
+    return [401, 403, 429, 503, *([404, 422] if has_input else []), *([400, 408, 413] if route.body else [])]
 
 
 def _parameters(route: Route) -> list[dict[str, Any]]:

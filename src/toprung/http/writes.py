@@ -109,13 +109,13 @@ def intact(player: str) -> str:
     return player
 
 
-@route("PUT", "/friends/{player}", Role.WRITE, slow=True, body_limit=limits.LIST_BODY_BYTES)
+@route("PUT", "/friends/{player}", Role.WRITE, slow=True, statuses=(200, 409), body_limit=limits.LIST_BODY_BYTES)
 def set_friends(call: Call, player: str, body: Friends) -> Friends:
     """Replace a player's list of up to 10,000 friends. Friendship is one-way."""
     return Friends([*call.t.set_friends(intact(player), body.friends)])
 
 
-@route("POST", "/friends", Role.WRITE, slow=True, statuses=(204,), body_limit=limits.BATCH_BODY_BYTES)
+@route("POST", "/friends", Role.WRITE, slow=True, statuses=(204, 409), body_limit=limits.BATCH_BODY_BYTES)
 def add_friends(call: Call, body: FriendLists) -> None:
     """Add to the lists of up to 10,000 players."""
     call.t.add_friends(body.friends)
