@@ -72,7 +72,7 @@ class Admission:
                 try:
                     admitted.append(admit(result, allowed, are_checked) if isinstance(result, Result) else result)
                 except ToprungError as error:
-                    admitted.append(error.with_traceback(None))
+                    admitted.append(error.detached())
         if self._gate.has_suspects:
             self._gate.file(admitted, submissions[0].dry_run)
         return admitted

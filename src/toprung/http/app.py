@@ -42,7 +42,7 @@ class App:
     """Until `start`, it answers 503 to whatever needs data."""
 
     def __init__(self, rate_limits: RateLimits) -> None:
-        self._bodies, self._throttle = bodies.Bodies(), Throttle(rate_limits)
+        self._budget, self._throttle = bodies.Budget(), Throttle(rate_limits)
         self.meter = Meter()
         self.site: Site | None = None
 
@@ -77,8 +77,8 @@ class App:
             try:
                 if route.decode:
                     length = _length(headers)
-                    claimed = self._bodies.claim(length, route.body_limit)
-                    arguments["body"] = route.decode(await self._bodies.read(source, length, route.body_limit))
+                    claimed = self._budget.claim(length, route.body_limit, caller.player)
+                    arguments["body"] = route.decode(await bodies.read(source, length, route.body_limit))
                 if route.is_async:
                     answer = await route.handler(call, **arguments)
                 elif aside := _aside(call, route, arguments):
@@ -87,11 +87,11 @@ class App:
                     answer = route.handler(call, **arguments)
             finally:
                 if claimed:
-                    self._bodies.release(claimed)
+                    self._budget.release(claimed, caller.player)
             return _as_reply(route, answer)
         except ToprungError as error:
             await bodies.drain(source, _length(request.headers))
-            return _problem(error)
+            return _problem(error.detached())
         except Exception:
             logging.getLogger("toprung").exception("%s %r failed", request.method, request.path)
             return _problem(ToprungError("something went wrong inside Toprung; its output has the details"))

@@ -14,7 +14,8 @@ from toprung.model import limits
 from toprung.model.errors import Forbidden, Unauthorized, shown
 from toprung.model.keys import Key
 
-_CACHED_TOKENS = 100_000
+_CACHED_BYTES = 64 << 20  # not a count, as a player can pad one token in any number of ways
+_ENTRY_BYTES = 350  # what a cached token costs beside its text
 
 
 class Role(IntEnum):
@@ -61,6 +62,7 @@ class Authenticator:
     def __init__(self, admin_key: str, tokens: Tokens, find_key: Callable[[str], Key | None]) -> None:
         self._admin_key, self._tokens, self._find_key = admin_key.encode(), tokens, find_key
         self._players: dict[str, tuple[Caller, int]] = {}
+        self._cached_bytes = 0
 
     def known(self, header: str | None) -> Caller | None:
         """The caller, or None for a player token that has yet to pass `verify`."""
@@ -80,8 +82,9 @@ class Authenticator:
     async def verify(self, header: str) -> Caller:
         verify, token = self._tokens.verify, _bearer(header)
         player, expiry = await in_thread(lambda: verify(token)) if self._tokens.may_block else verify(token)
-        if len(self._players) >= _CACHED_TOKENS:
-            self._players = {}
+        if self._cached_bytes > _CACHED_BYTES:
+            self._players, self._cached_bytes = {}, 0
+        self._cached_bytes += len(header) + _ENTRY_BYTES
         self._players[header] = (caller := Caller(Role.PLAYER, player)), expiry
         return caller
 

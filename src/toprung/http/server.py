@@ -8,9 +8,11 @@ from functools import partial
 
 from granian import Granian
 from granian.constants import HTTPModes, PyRuntimes, SSLProtocols
+from granian.http import HTTP1Settings
 from granian.log import LogLevels
 
 from toprung.directory import Directory
+from toprung.http import patience
 from toprung.http.settings import Settings
 from toprung.http.worker import Worker
 from toprung.model import limits
@@ -33,6 +35,7 @@ def serve(settings: Settings) -> None:
         py_runtime=PyRuntimes.threading,
         blocking_threads=1,
         http=HTTPModes.http1,
+        http1_settings=HTTP1Settings(header_read_timeout=limits.HEAD_SECONDS * 1000, max_buffer_size=limits.HEAD_BYTES),
         websockets=False,
         backlog=4096,
         backpressure=_allow_connections(),
@@ -48,7 +51,13 @@ def serve(settings: Settings) -> None:
     is_detached = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
     on_hangup = signal.SIG_IGN if is_detached else server.signal_handler_interrupt
     server.on_startup(partial(signal.signal, signal.SIGHUP, on_hangup))
-    server.serve(target_loader=partial(Worker, settings), wrap_loader=False)
+    server.serve(target_loader=partial(_worker, settings), wrap_loader=False)
+
+
+def _worker(settings: Settings) -> Worker:
+    worker = Worker(settings)
+    patience.start()
+    return worker
 
 
 def _allow_connections() -> int:

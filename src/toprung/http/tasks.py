@@ -34,7 +34,10 @@ def later(start: Callable[[Resume[T]], object]) -> Generator[Any, T | Exception,
     """Wait until the function given to `start` is called, once, with a value to return or an error to raise."""
     outcome = yield start
     if isinstance(outcome, Exception):
-        raise outcome
+        try:
+            raise outcome
+        finally:
+            del outcome  # or the error and this frame would hold each other, and with them the request
     return outcome
 
 

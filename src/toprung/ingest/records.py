@@ -29,7 +29,7 @@ def result_in(value: bytes, published_at: int) -> Result | ToprungError:
             raise TooLarge(f"a record may be {limits.BODY_BYTES:,} bytes long")
         result = parse.decode(value, Result)
     except ToprungError as error:
-        return error.with_traceback(None)
+        return error.detached()
     if result.finished_at is None and published_at > 0:
         result.finished_at = from_micros(min(published_at, LATEST))
     return result

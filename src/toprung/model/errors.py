@@ -1,10 +1,18 @@
 """Every refusal Toprung makes. The message names the cause and is safe to show to the caller."""
 
+from decimal import Decimal
+from typing import Self
+
 
 class ToprungError(Exception):
     """The base of all refusals. `status` is the HTTP status that reports one."""
 
     status = 500
+
+    def detached(self) -> Self:
+        """Without its frames, which may hold it in turn and would keep a whole request until the next collection."""
+        self.__traceback__ = self.__context__ = None
+        return self
 
 
 class Malformed(ToprungError):
@@ -84,5 +92,5 @@ def error_for(status: int, message: str) -> ToprungError:
 
 def shown(value: object) -> str:
     """Quote a caller's value for a message, cut short so that a huge one is not echoed."""
-    text = repr(value) if isinstance(value, str) else str(value)
+    text = repr(value) if isinstance(value, str) else str(Decimal(value) if type(value) is int else value)
     return text if len(text) <= 60 else text[:60] + "..."

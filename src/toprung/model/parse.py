@@ -41,5 +41,5 @@ def each(items: Iterable[Any], parse_one: Callable[[Any], T]) -> list[T | Toprun
         try:
             parsed.append(parse_one(item))
         except ToprungError as error:
-            parsed.append(error.with_traceback(None))
+            parsed.append(error.detached())
     return parsed
