@@ -17,24 +17,13 @@ import scale
 import shapes
 import standing
 import watchers
+import width
 from population import IDS, SCORES, Population
 from processes import Toprung
 from report import Report
 
-PARTS = [
-    "peers",
-    "rates",
-    "mixed",
-    "moderation",
-    "watchers",
-    "library",
-    "shapes",
-    "files",
-    "contests",
-    "anomalies",
-    "closing",
-]
-PARTS += ["postgres", "redis", "shared-closing", "shared-moderation"]
+PARTS = str.split("""peers rates mixed moderation watchers library shapes files backups contests anomalies closing
+    postgres redis shared-closing shared-moderation width""")
 
 
 def main():
@@ -44,6 +33,7 @@ def main():
     parser.add_argument("--scores", choices=SCORES, default="smooth")
     parser.add_argument("--seconds", type=int, default=5, help="for each rate")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
+    parser.add_argument("--setups", nargs="+", choices=width.SETUPS, default=width.SETUPS, help="for the width part")
     parser.add_argument("--folder", help="where to put the data for the run; it should be on a real disk")
     parser.add_argument("--chart", type=Path, help="write the rates to this SVG file")
     args = parser.parse_args()
@@ -85,6 +75,8 @@ def main():
             scale.measure(folder, people, sample, args.seconds, report, parts)
         if "shared-closing" in args.only:
             scale.close_a_day(folder, people, args.seconds, report)
+        if "width" in args.only:
+            width.measure(folder, people, args.setups, report)
     if args.chart:
         report.chart(args.chart, f"{args.players:,} players")
 
