@@ -43,6 +43,8 @@ def quick(game, watch):
     run("token", member)
     for verb in "set", "show", "delete":
         run(f"boards {verb}", "brief")
+    (game.server.folder / "boards.toml").write_bytes(run("boards export"))
+    run("boards apply", "boards.toml")
     run("keys revoke", json.loads(run("keys create", "one --role read --json"))["id"])
     hook = json.loads(run("webhooks create", "{url} --leaderboards none --json".format_map(game.webhook())))["id"]
     run("webhooks list")

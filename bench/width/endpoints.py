@@ -122,6 +122,7 @@ def _admin(game, ask, times):
     ask(f"PUT {BOARD}", {}, board=(board := game.name()))
     ask(f"GET {BOARD}", board=board)
     ask("GET /leaderboards")
+    ask("PUT /leaderboards, 10", {"leaderboards": {game.name(): {} for _ in range(10 * times)}})
     ask(f"DELETE {BOARD}", board=board)
     key = ask("POST /keys", {"name": "one", "role": "read"})
     ask("GET /keys")

@@ -1,6 +1,7 @@
 """Commands speak the HTTP API: to a server, or to the same routes in this process when none holds the directory."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -65,6 +66,7 @@ def _remote(url: str, key: str | None, certificate: str | None, retries: int) ->
     """A directory's own server is known by its `certificate`, whose name is seldom that of loopback."""
     import ssl
 
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # its own command, which takes 30 ms to load
     import httpx
 
     from toprung.client import Client
@@ -74,5 +76,7 @@ def _remote(url: str, key: str | None, certificate: str | None, retries: int) ->
         verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         verify.check_hostname, verify.verify_flags = False, ssl.VERIFY_X509_PARTIAL_CHAIN
         verify.load_verify_locations(certificate)
+    elif not url.lower().startswith("https:"):
+        verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # trusts nobody, and saves 25 ms of reading certificates
     # No limit on waiting: changing a large board's periods takes as long as reading its history.
     return Client(url, key, retries=retries, timeout=httpx.Timeout(10, read=None), verify=verify)

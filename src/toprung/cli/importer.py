@@ -59,7 +59,6 @@ class Importer:
 
     def _carry(self, loads: Iterable[Load[T]], send: Send[T]) -> None:
         gc.freeze()
-        gc.set_threshold(100_000)
         try:
             with self._bar:
                 carry(loads, send, self, self.tally)

@@ -1,6 +1,5 @@
 """All that differs between the two clients: how they send and how they wait."""
 
-import asyncio
 import time
 from collections.abc import AsyncGenerator
 from typing import Protocol
@@ -53,4 +52,6 @@ class AsyncWire:
             await reply.aclose()
 
     async def sleep(self, seconds: float) -> None:
+        import asyncio  # which commands start sooner without
+
         await asyncio.sleep(seconds)
