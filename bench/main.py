@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import anomalies
+import backups
 import closing
 import contests
 import files
@@ -65,6 +66,8 @@ def main():
             shapes.measure(folder, report)
         if "files" in args.only:
             files.measure(folder / "files", people, report)
+        if "backups" in args.only:
+            backups.measure(folder / "backups", people, report)
         if "contests" in args.only:
             contests.measure(folder, people, report)
         if "anomalies" in args.only:
