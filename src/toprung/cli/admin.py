@@ -13,7 +13,7 @@ from toprung.cli.options import DEFAULT_DATA, BoardId, Data, Json, PlayerId, Url
 from toprung.cli.output import print_json, print_list, print_table
 from toprung.model.errors import Invalid
 from toprung.model.keys import KeyRole
-from toprung.model.text import checked_board_id, path
+from toprung.model.text import board_path, path
 
 boards = typer.Typer(help="List, make, change and delete leaderboards.", no_args_is_help=True)
 keys = typer.Typer(help="List, make and revoke API keys.", no_args_is_help=True)
@@ -33,7 +33,7 @@ def list_boards(json: Json = False, url: Url = None, data: Data = DEFAULT_DATA) 
 def show_board(board: BoardId, json: Json = False, url: Url = None, data: Data = DEFAULT_DATA) -> None:
     """Show a leaderboard's settings."""
     with connect(url, data) as api:
-        _print_board(api.call("GET", _path(board)), json)
+        _print_board(api.call("GET", board_path(board)), json)
 
 
 @boards.command("set")
@@ -89,7 +89,7 @@ def set_board(
     if verify_period is not None:
         settings["verify_period"] = None if verify_period == "none" else verify_period
     with connect(url, data, create=True) as api:
-        _print_board(api.call("PUT", _path(board), settings), json)
+        _print_board(api.call("PUT", board_path(board), settings), json)
 
 
 @boards.command("delete")
@@ -103,7 +103,7 @@ def delete_board(
     if not yes:
         typer.confirm(f"Delete {board} and all its rankings for good?", abort=True)
     with connect(url, data) as api:
-        api.call("DELETE", _path(board))
+        api.call("DELETE", board_path(board))
     print(f"Deleted {board}.")
 
 
@@ -166,10 +166,6 @@ def token(
         print_json(answer)
     else:
         print(answer["token"])
-
-
-def _path(board: str) -> str:
-    return path("leaderboards", checked_board_id(board))
 
 
 def _json(name: str, text: str) -> object:

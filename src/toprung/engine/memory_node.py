@@ -6,7 +6,7 @@ from time import monotonic
 
 from toprung.engine import refills
 from toprung.engine.checkpoint import Checkpointer
-from toprung.engine.listed import EMPTY
+from toprung.engine.listed import order_in
 from toprung.engine.node import Freshness
 from toprung.engine.options import Options
 from toprung.engine.projection import Projection
@@ -135,7 +135,7 @@ class _WholeIndex:
         return self._writer.call(lambda: [(shelf, name) for shelf, orders in shelves.items() for name in orders])
 
     def _order(self, shelf: int, name: Name) -> Order:
-        return self._projection.index.order(shelf, name, 0) or EMPTY
+        return order_in(self._projection.index, shelf, name)
 
     def rows(self, shelf: int, name: Name, after: Key | None, n: int) -> tuple[int, set[int], Rows]:
         def read() -> tuple[int, set[int], Rows]:

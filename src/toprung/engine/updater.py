@@ -70,13 +70,8 @@ class _Worker(threading.Thread):
         self, log: PostgresLog, shards: Shards, generations: Generations, own: Generation, fence: int, options: Options
     ) -> None:
         super().__init__(name="toprung-updater", daemon=True)
-        self._log, self._shards, self._generations, self._fence, self._options = (
-            log,
-            shards,
-            generations,
-            fence,
-            options,
-        )
+        self._log, self._shards, self._generations = log, shards, generations
+        self._fence, self._options = fence, options
         self.generation, self.news, self.is_ending = own, threading.Event(), False
         self.failing_since = float("inf")
         self._trouble = Trouble("update the index in Redis")

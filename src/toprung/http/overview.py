@@ -57,12 +57,8 @@ def board_overview(call: Call, board: str, query: KindQuery) -> BoardOverview:
     kinds = [*settings.periods, *(it.name for it in settings.seasons if it.start is None or it.start <= now)]
     segments = {name: values[: limits.LISTED_SEGMENT_VALUES] for name, values in call.t.segments(board).items()}
     closed = [it for it in call.t.periods(board).list(kind=query.kind).periods if it.state == "closed"]
-    league, teams = (
-        settings.league.period if settings.league else None,
-        settings.teams.attribute if settings.teams else None,
-    )
+    league = settings.league.period if settings.league and settings.league.period in kinds else None
+    teams = settings.teams.attribute if settings.teams else None
     tournaments = [it.name for it in settings.seasons if it.tournament and it.name in kinds]
     rules = settings.order, settings.operator, settings.timezone
-    return BoardOverview(
-        board, *rules, kinds, segments, closed, league if league in kinds else None, teams, tournaments
-    )
+    return BoardOverview(board, *rules, kinds, segments, closed, league, teams, tournaments)

@@ -46,11 +46,8 @@ def packing(setting: Subscore | None, order: str) -> Packing:
 
 
 def units_of(score: Score, subscore: Score, decimals: int, setting: Subscore, order: str) -> int:
-    own, first, second = (
-        packing(setting, order),
-        to_units(score, decimals),
-        to_units(subscore, setting.decimals, "subscore"),
-    )
+    own = packing(setting, order)
+    first, second = to_units(score, decimals), to_units(subscore, setting.decimals, "subscore")
     if abs(second) > own.limit:
         raise Invalid(f"subscore {shown(subscore)} is further from zero than the leaderboard's max of {setting.max:,}")
     if abs(first) > (most := HIGHEST >> own.bits):

@@ -82,11 +82,7 @@ class Scrubber:
             for final in finals_with(self._log, trace, player, or_seated=True):
                 if final.position < erasure.position:  # a later one has only their new play
                     segments = finals.segments(self._sql, final) if trace.segments is None else trace.segments
-                    for segment in [
-                        *segments,
-                        seats.SEGMENT,
-                        "",
-                    ]:  # the whole ranking last, as it leads a second try here
+                    for segment in *segments, seats.SEGMENT, "":  # the whole ranking last: it leads a second try here
                         self._anonymise((*final[:3], segment), player)
                     has_finals = True
         if has_finals:

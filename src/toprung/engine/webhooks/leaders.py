@@ -56,10 +56,8 @@ class Leaders:
                 return
             keys = ["all", *filter(live.is_fed, list(live.ledger.periods))]
             tops = self._node.index.together([partial(self._top, live, key) for key in keys])
-        leaders, known = (
-            {key: top for key, top in zip(keys, tops, strict=True) if top},
-            outbox.leaders(self._log.sql, live.number),
-        )
+        leaders = {key: top for key, top in zip(keys, tops, strict=True) if top}
+        known = outbox.leaders(self._log.sql, live.number)
         if (ids := {key: leader.player_id for key, leader in leaders.items()}) == known:
             return
         news = []

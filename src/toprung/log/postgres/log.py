@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from itertools import compress
 from typing import Any, Self, cast
 
 import numpy as np
@@ -135,11 +134,8 @@ class PostgresLog:
         return Appended(after, repeats, batch, len(new))
 
     def _append_firsts(self, rows: Sequence[Row], seconds: dict[int, int], seen: int) -> Appended:
-        are_first = [i not in seconds for i in range(len(rows))]
-        appended, indexes = (
-            self.append(list(compress(rows, are_first)), seen),
-            list(compress(range(len(rows)), are_first)),
-        )
+        indexes = [i for i in range(len(rows)) if i not in seconds]
+        appended = self.append([rows[i] for i in indexes], seen)
         repeats = {indexes[i]: score for i, score in appended.repeats.items()}
         repeats |= {i: repeats.get(first, rows[first].score) for i, first in seconds.items()}
         return appended._replace(repeats=repeats)
