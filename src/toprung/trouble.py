@@ -10,7 +10,7 @@ from toprung.model.errors import ToprungError
 class Trouble:
     """Tells of a failure once, however often it repeats, and of its end."""
 
-    _failing: ClassVar[WeakValueDictionary[str, "Trouble"]] = WeakValueDictionary()
+    _failing: ClassVar[WeakValueDictionary[int, "Trouble"]] = WeakValueDictionary()  # weak: work can be dropped
 
     def __init__(self, work: str) -> None:
         self._work = work
@@ -20,10 +20,10 @@ class Trouble:
     @classmethod
     def ongoing(cls) -> list[str]:
         """The work in this process whose last try failed."""
-        return sorted(cls._failing.copy())
+        return sorted({it._work for ref in cls._failing.valuerefs() if (it := ref())})
 
     def failed(self, error: Exception) -> None:
-        self._failing[self._work] = self
+        self._failing[id(self)] = self
         if str(error) not in self._told and len(self._told) < 10:
             self._told.add(str(error))
             cause = f" ({' '.join(str(error.__cause__).split())[:300]})" if error.__cause__ else ""
@@ -33,5 +33,5 @@ class Trouble:
     def passed(self) -> None:
         if self._told:
             self._told.clear()
-            self._failing.pop(self._work, None)
+            self._failing.pop(id(self), None)
             self._log.warning("able to %s again", self._work)

@@ -34,6 +34,8 @@ class Updater:
         self._log, self._server, self._generations, self._options = log, server, generations, options
         self.lease = log.lease("updater")
         self._workers: dict[int, _Worker] = {}
+        self._known: list[Generation] = []
+        self._troubles: dict[int, Trouble] = {}  # by generation: an outage outlasts a worker
 
     def supervise(self, known: list[Generation]) -> None:
         """Called whenever there may be news."""
@@ -41,11 +43,16 @@ class Updater:
             self.lease.give_up()  # another node may reach Redis where this one cannot
         if (fence := self.lease.keep()) is None:
             self._end_workers()
+        if known != self._known:
+            kept = self._troubles if fence else {}  # without the lease, a change is another node's success
+            self._troubles = {it.id: kept.get(it.id) or Trouble("update the index in Redis") for it in known}
+            self._known = known
         self._workers = {number: worker for number, worker in self._workers.items() if worker.is_alive()}
         for generation in known if fence else ():
             if (worker := self._workers.get(generation.id)) is None:
                 shards = Shards(self._server, self._log.seed, generation.id, generation.shards)
-                worker = _Worker(self._log, shards, self._generations, generation, fence or 0, self._options)
+                trouble = self._troubles[generation.id]
+                worker = _Worker(self._log, shards, self._generations, generation, fence or 0, self._options, trouble)
                 self._workers[generation.id] = worker
                 worker.start()
             worker.generation = generation
@@ -67,14 +74,20 @@ class _Worker(threading.Thread):
     """Keeps one generation up to date, and destroys it once it has been retired for long enough."""
 
     def __init__(
-        self, log: PostgresLog, shards: Shards, generations: Generations, own: Generation, fence: int, options: Options
+        self,
+        log: PostgresLog,
+        shards: Shards,
+        generations: Generations,
+        own: Generation,
+        fence: int,
+        options: Options,
+        trouble: Trouble,
     ) -> None:
         super().__init__(name="toprung-updater", daemon=True)
         self._log, self._shards, self._generations = log, shards, generations
-        self._fence, self._options = fence, options
+        self._fence, self._options, self._trouble = fence, options, trouble
         self.generation, self.news, self.is_ending = own, threading.Event(), False
         self.failing_since = float("inf")
-        self._trouble = Trouble("update the index in Redis")
 
     def run(self) -> None:
         while not self.is_ending:

@@ -10,7 +10,6 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from toprung.model.errors import ToprungError
 from toprung.model.histogram import BOUNDS, Histogram
 from toprung.trouble import Trouble
 
@@ -46,7 +45,7 @@ class Metrics(Collector):
                 self._asked[question] = self._threads.submit(question)
         answers = list(self._asked.values())
         wait(answers, _PATIENCE_SECONDS)
-        return [it if it.done() and not isinstance(it.exception(), ToprungError) else None for it in answers]
+        return [it if it.done() and not it.exception() else None for it in answers]
 
     def _of_servers(self) -> Iterator[Metric]:
         ready, queues, kafka = self._ask()
@@ -85,7 +84,7 @@ class Metrics(Collector):
         yield _histogram("visibility_seconds", "From the start of a commit until it is readable.", tally.visibility)
 
     def _of_node(self) -> Iterator[Metric]:
-        lags, troubles = self._operations.lags(self._site.t.clock()), Trouble.ongoing()
+        lags = self._operations.lags(self._site.t.clock())
         yield _gauge("log_entries", "Results and events in the log.", lags.position)
         yield _gauge("index_lag_entries", "Entries that are not yet readable.", lags.unread)
         yield _gauge("closing_overdue_seconds", "How long the longest-due period has stayed open.", lags.closing)
@@ -93,9 +92,10 @@ class Metrics(Collector):
             yield _gauge("checkpoint_lag_entries", "Entries that a restart would replay.", lags.checkpoint)
         if lags.checkpoint_age is not None:
             yield _gauge("checkpoint_age_seconds", "Since the checkpoint's last entry arrived.", lags.checkpoint_age)
-        yield (failing := GaugeMetricFamily("toprung_trouble", "Work that fails and is tried again.", labels=["work"]))
-        for work in troubles:
+        failing = GaugeMetricFamily("toprung_trouble", "Work that fails and is tried again.", labels=["work"])
+        for work in Trouble.ongoing():
             failing.add_metric([work], 1)
+        yield failing
         if self._site.t.path:
             disk = shutil.disk_usage(self._site.t.path)
             yield _gauge("disk_free_bytes", "Left on the data directory's file system.", disk.free)
