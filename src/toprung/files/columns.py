@@ -47,6 +47,9 @@ class Wanted:
         for role in sorted(self._roles, key=lambda role: role not in self._given):
             is_usual = role in _USUAL and role not in self._given
             own = self._candidates(role, names, found.values() if is_usual else ())
+            if len(own) > 1:  # in a file of names, `name` is no rival to `id`
+                spoken_for = [self._candidates(other, names) for other in self._needed if other != role]
+                own = [i for i in own if [i] not in spoken_for] or own
             option = f"--{role}" if role in _USUAL else f"--attribute {role.removeprefix('attribute ')}=COLUMN"
             if len(own) > 1:
                 either = " and ".join(shown(names[i]) for i in own[:3])
