@@ -48,7 +48,7 @@ def rows(entries):
     return [(entry.rank, entry.player_id, entry.score, entry.achieved_at) for entry in entries]
 
 
-def check_ranking(rng, board, ranking, right):
+def check_ranking(rng, board, ranking, right, players=PLAYERS):
     n, cursor, paged = rng.randint(1, 12), None, []
     while True:
         page = ranking.top(n, cursor=cursor)
@@ -60,7 +60,7 @@ def check_ranking(rng, board, ranking, right):
     offset = rng.randrange(len(right) + 3)
     assert rows(ranking.top(n, offset=offset).entries) == right[offset : offset + n]
 
-    places, asked = {row[1]: place for place, row in enumerate(right)}, [*rng.choices(PLAYERS, k=6), "nobody"]
+    places, asked = {row[1]: place for place, row in enumerate(right)}, [*rng.choices(players, k=6), "nobody"]
     expected = [right[places[player]] if player in places else (None, player, None, None) for player in asked]
     found = ranking.ranks(asked)
     assert (found.ranks, found.scores) == ([row[0] for row in expected], [row[2] for row in expected])
