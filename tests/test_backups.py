@@ -168,7 +168,7 @@ def test_no_table_is_forgotten(store):
 
 
 @TWO_LOGS
-def test_a_backup_is_one_cut_while_writes_and_a_purge_go_on(store, file, tmp_path):
+def test_a_backup_is_one_cut_while_writes_and_a_purge_go_on(store, file, tmp_path, caplog):
     (t := store.t).submit_many(Result(player, i, i) for player in (GONE, "a") for i in range(60))
     t.set_name("a", "Before")
     t.backup(before := tmp_path / "before")
@@ -182,6 +182,7 @@ def test_a_backup_is_one_cut_while_writes_and_a_purge_go_on(store, file, tmp_pat
             store.now += timedelta(minutes=31)
             until(lambda: not erasures.pending(t._log.sql))
             play(t, "global", ("c", 1))
+            until(lambda: store.services or "as by a backup" in caplog.text)
             yield from stream
 
     backups.file.save(file, interrupted())
@@ -273,6 +274,18 @@ def test_a_failed_backup_leaves_the_last_one_and_newer_data_is_not_read(store, f
     with pytest.raises(DataError, match="newer Toprung"):
         backups.file.save(file, backups.stream(place_of(store)))
     assert (file.read_bytes(), list(tmp_path.glob(".*"))) == (last, [])
+
+
+@pytest.mark.parametrize("harm", ["a flipped bit", "a lost write-ahead log", "a short last page"])
+def test_a_damaged_log_does_not_replace_a_good_backup(file, tmp_path, harm):
+    with Store(data := tmp_path / "data") as store:
+        store.t.submit("ada", 1, match_id="the final")
+        store.t.backup(file)
+        shutil.copytree(data, killed := tmp_path / "killed", ignore=shutil.ignore_patterns("*-wal", "*-shm"))
+    last, log = file.read_bytes(), (data / "log.sqlite").read_bytes()
+    (data / "log.sqlite").write_bytes(log.replace(b"final", b"fanal") if harm == "a flipped bit" else log[:-100])
+    done = run("backup", file, "--data", killed if harm == "a lost write-ahead log" else data)
+    assert (done.returncode, "is damaged" in done.stderr, file.read_bytes()) == (1, True, last)
 
 
 @TWO_LOGS

@@ -13,14 +13,13 @@ import numpy as np
 from toprung.directory import LOG_FILE, SECRET_FILES, Directory
 from toprung.log.backups.tables import CONDITIONS, TABLES, Piece
 from toprung.log.records import ints
-from toprung.log.sqlite.database import Database, as_json, columns_of, insert
+from toprung.log.sqlite.database import Database, as_json, columns_of, insert, snapshot
 from toprung.log.sqlite.people import SqlitePeople
 from toprung.log.sqlite.players import Players
-from toprung.log.sqlite.schema import MIGRATIONS, format_of
 from toprung.log.sqlite.trimming import STUB
 from toprung.log.trust import erasures
 from toprung.model import limits
-from toprung.model.errors import DataError, Unavailable
+from toprung.model.errors import DataError
 from toprung.native.hashing import earlier_repeats
 from toprung.native.memory import reserve
 from toprung.roster import NOBODY, Roster
@@ -37,18 +36,9 @@ class SqliteStore:
         self._path = path
 
     def read(self) -> Generator[Piece, None, None]:
-        """On a connection of its own, so whoever holds the directory goes on writing."""
-        log = self._path / LOG_FILE
-        try:
-            with closing(apsw.Connection(str(log), apsw.SQLITE_OPEN_READONLY)) as connection:
-                connection.set_busy_timeout(5000)
-                connection.execute("BEGIN")
-                if format_of(connection, log) < len(MIGRATIONS):
-                    raise DataError(f"{log} is not set up for this release; start Toprung on it first")
-                for table in TABLES:
-                    yield from self._secrets() if table == "secrets" else _Reader(connection).pieces(table)
-        except (apsw.Error, OSError, UnicodeError) as error:
-            raise Unavailable(f"the log cannot be read: {error}") from error
+        with snapshot(self._path / LOG_FILE) as connection:
+            for table in TABLES:
+                yield from self._secrets() if table == "secrets" else _Reader(connection).pieces(table)
 
     def _secrets(self) -> Iterator[Piece]:
         for path in filter(Path.exists, map(self._path.joinpath, SECRET_FILES)):

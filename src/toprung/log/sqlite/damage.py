@@ -35,6 +35,13 @@ def fill_last_page(path: Path, page_size: int) -> None:
         os.truncate(path, size + lacking)
 
 
+def check_last_page(path: Path, page_size: int) -> None:
+    """The same, for one who may not write. After a crash or on a full disk, the write-ahead log has the whole page."""
+    wal = Path(f"{path}-wal")
+    if path.stat().st_size % page_size and not (wal.exists() and wal.stat().st_size):
+        raise apsw.CorruptError("its last page is cut short")
+
+
 def damaged(cause: str) -> str:
     return f"the log is damaged ({cause}); restore it from a backup"
 

@@ -6,8 +6,9 @@ go in with one statement, and come out in one step, as a JSON value for each col
 
 import re
 import threading
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -21,11 +22,13 @@ from toprung.log.sqlite.schema import APPLICATION_ID, MIGRATIONS
 from toprung.model.errors import DataError, Unavailable
 
 _MOST_ROWS = 512  # APSW does not cache a statement of more than 16 kB
+_BUSY_MS = 5000
+_EMPTYING_MS, _EMPTYING_TRIES = 20, 15
 _PRAGMAS = (
     "synchronous = FULL",
     "fullfsync = ON",
     "checkpoint_fullfsync = ON",
-    "busy_timeout = 5000",
+    f"busy_timeout = {_BUSY_MS}",
     "secure_delete = ON",
 )
 _END = "SELECT max(coalesce((SELECT max(position) FROM results), 0), coalesce((SELECT max(position) FROM events), 0))"
@@ -88,6 +91,45 @@ class Session:
         return nullcontext(self)
 
 
+def _check_format(connection: apsw.Connection, path: Path) -> int:
+    """Return its version. Another format need not have our checksums, so they wait until it is known."""
+    connection.pragma("checksum_verification", "off")
+    version: int = connection.pragma("user_version")
+    is_empty = not connection.pragma("schema_version")
+    if not is_empty and connection.pragma("application_id") != APPLICATION_ID:
+        raise DataError(f"{path} is not a Toprung log")
+    if version > len(MIGRATIONS):
+        raise DataError(f"{path} has format {version}, from a newer Toprung; this one reads {len(MIGRATIONS)}")
+    if is_empty:
+        connection.reserve_bytes(reserve=damage.CHECKSUM_BYTES)
+    if connection.pragma("checksum_verification", "on") != "1" and not is_empty:
+        raise DataError(f"cannot open {path}: {damage.damaged('its pages have no checksums')}")
+    return version
+
+
+def _reader_of(path: Path | str) -> apsw.Connection:
+    reader = apsw.Connection(str(path), apsw.SQLITE_OPEN_READONLY)
+    reader.set_busy_timeout(_BUSY_MS)
+    return reader
+
+
+@contextmanager
+def snapshot(path: Path) -> Iterator[apsw.Connection]:
+    """The log at one moment, checked as a start would check it. Whoever holds it goes on writing."""
+    damage.use_checksums()
+    try:
+        witness = damage.Witness(path)  # first, so that it cannot lead
+        with closing(_reader_of(path)) as connection:
+            if _check_format(connection, path) < len(MIGRATIONS):
+                raise DataError(f"{path} is not set up for this release; start Toprung on it first")
+            damage.check_last_page(path, connection.pragma("page_size"))
+            connection.execute("BEGIN")
+            witness.check(connection.execute(_END).get)
+            yield connection
+    except (apsw.Error, OSError, UnicodeError) as error:
+        raise Unavailable(f"{path} cannot be read: {damage.explain(error)}") from error
+
+
 class Database:
     def __init__(self, path: Path) -> None:
         self._path = str(path)
@@ -99,7 +141,7 @@ class Database:
             path.touch(0o600)
             self._writer = apsw.Connection(self._path)
             self._writer.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)  # a log that is refused stays as it is
-            version = self._check_format()
+            version = _check_format(self._writer, path)
             damage.fill_last_page(path, self._writer.pragma("page_size"))
             self._migrate(version)
             self.seed: int = self._writer.execute("SELECT seed FROM installation").get
@@ -108,23 +150,6 @@ class Database:
             raise DataError(f"cannot open {path}: {damage.explain(error)}") from error
         self._writer.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0)
         self._sync_what_was_left()
-
-    def _check_format(self) -> int:
-        """Return its version. Another format need not have our checksums, so they wait until it is known."""
-        self._writer.pragma("checksum_verification", "off")
-        version = self._writer.pragma("user_version")
-        is_empty = not self._writer.pragma("schema_version")
-        if not is_empty and self._writer.pragma("application_id") != APPLICATION_ID:
-            raise DataError(f"{self._path} is not a Toprung log")
-        if version > len(MIGRATIONS):
-            raise DataError(
-                f"{self._path} has format {version}, from a newer Toprung; this one reads {len(MIGRATIONS)}"
-            )
-        if is_empty:
-            self._writer.reserve_bytes(reserve=damage.CHECKSUM_BYTES)
-        if self._writer.pragma("checksum_verification", "on") != "1" and not is_empty:
-            raise DataError(f"cannot open {self._path}: {damage.damaged('its pages have no checksums')}")
-        return int(version)
 
     def _migrate(self, version: int) -> None:
         for pragma in _PRAGMAS:
@@ -175,8 +200,7 @@ class Database:
             reader = None
         try:
             if reader is None:
-                reader = apsw.Connection(self._path, apsw.SQLITE_OPEN_READONLY)
-                reader.set_busy_timeout(5000)
+                reader = _reader_of(self._path)
             found = _run(reader, query, parameters)
         except apsw.Error as error:
             raise Unavailable(f"the log cannot be read: {damage.explain(error)}") from error
@@ -187,12 +211,20 @@ class Database:
         return [msgspec.json.decode(column) for column in self.rows(query, *parameters)[0]]
 
     def empty_wal(self) -> None:
-        """It holds earlier states of pages."""
-        try:
+        """It holds earlier states of pages. Writers wait while this waits for readers, so each try is short."""
+        for _ in range(_EMPTYING_TRIES):
             with self._writing:
-                self._writer.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
-        except apsw.Error as error:
-            raise Unavailable(f"the write-ahead log cannot be emptied: {error}") from error
+                self._writer.set_busy_timeout(_EMPTYING_MS)
+                try:
+                    with suppress(apsw.BusyError):
+                        self._writer.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+                        return
+                except apsw.Error as error:
+                    raise Unavailable(f"the write-ahead log cannot be emptied: {error}") from error
+                finally:
+                    self._writer.set_busy_timeout(_BUSY_MS)
+            time.sleep(4 * _EMPTYING_MS / 1000)
+        raise Unavailable("the write-ahead log cannot be emptied while it is being read, as by a backup")
 
     def close(self) -> None:
         while self._readers:

@@ -1,9 +1,5 @@
 """The SQLite format. Its version is the number of migrations applied; a released migration never changes."""
 
-import apsw
-
-from toprung.model.errors import DataError
-
 APPLICATION_ID = int.from_bytes(b"TRng")
 
 MIGRATIONS = [
@@ -120,13 +116,3 @@ MIGRATIONS = [
     CREATE TABLE erasures (position INTEGER PRIMARY KEY, at INTEGER NOT NULL, player TEXT NOT NULL, traces TEXT) STRICT;
     """,
 ]
-
-
-def format_of(connection: apsw.Connection, path: object) -> int:
-    """0 for a new file. One that is not ours to read is refused."""
-    version: int = connection.pragma("user_version")
-    if connection.pragma("schema_version") and connection.pragma("application_id") != APPLICATION_ID:
-        raise DataError(f"{path} is not a Toprung log")
-    if version > len(MIGRATIONS):
-        raise DataError(f"{path} has format {version}, from a newer Toprung; this one reads {len(MIGRATIONS)}")
-    return version
