@@ -4,6 +4,7 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from confluent_kafka import KafkaError
 from confluent_kafka.admin import AdminClient
 from support import ADMIN_KEY, NOW, Server, Store, pairs, play, unique
 from test_cli import output
@@ -15,6 +16,7 @@ from toprung import Kafka
 from toprung.engine.finals.closer import Closer
 from toprung.ingest.progress import Progress
 from toprung.model import limits
+from toprung.trouble import Trouble
 
 
 @pytest.fixture
@@ -112,6 +114,9 @@ def test_offsets_wait_for_the_log_and_an_outage_sets_nothing_aside(store, kafka,
     assert 600 - stored <= t.operations.status().kafka.lag > 0
     t._writer.call(lambda: connection.pragma("max_page_count", 10**6))
     assert (drained(t).ranking("b").top().total, t.operations.status().set_aside) == (600, 0)
+
+    t.operations.consumer._failed(KafkaError(KafkaError._TRANSPORT))  # a break that no record follows
+    assert (t.operations.status().kafka.problem, [it for it in Trouble.ongoing() if topic.topic in it]) == (None, [])
 
 
 @pytest.mark.setups("embedded")

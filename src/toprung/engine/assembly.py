@@ -96,7 +96,9 @@ class Assembly:
         undo.callback(
             Steward(node, self.editor, self.archive, self.verifier, seater, options, may_lead=services.updater).close
         )
-        self.editor.declare(options.boards)
+        self.editor.declare(options.boards)  # after the steward: a change may have to wait for final standings
+        if self.operations.consumer:
+            self.operations.consumer.begin()
 
     def _purge(self) -> None:
         try:

@@ -92,12 +92,17 @@ class Consumer:
             self._consumer.close()
             raise
         self._flights: deque[_Flight] = deque()
-        self._closing = threading.Event()
+        self._begun, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._work, name="toprung-kafka", daemon=True)
         self._thread.start()
 
+    def begin(self) -> None:
+        """Until now it has read nothing, and only held up the closing of periods."""
+        self._begun.set()
+
     def close(self) -> None:
         self._closing.set()
+        self._begun.set()
         self._progress.close()
         self._thread.join()
 
@@ -105,7 +110,12 @@ class Consumer:
         self._problem = error.str()
         self._trouble.failed(Unavailable(error.str()))
 
+    def _passed(self) -> None:
+        self._problem = ""
+        self._trouble.passed()
+
     def _work(self) -> None:
+        self._begun.wait()
         with suppress(_Closed):
             while self._flights or not self._closing.is_set():
                 found = [] if self._closing.is_set() else self._insist(self._read)
@@ -170,8 +180,7 @@ class Consumer:
         if refused:
             set_aside.put(self._log.sql, refused)
         self._commit(flight.ends)
-        self._problem = ""
-        self._trouble.passed()
+        self._passed()
 
     def _commit(self, ends: dict[int, int]) -> None:
         note = note_of(self._log)
@@ -201,11 +210,13 @@ class Consumer:
                 logging.getLogger("toprung").warning(message, self._topic, partition.partition)
                 partition.offset = kafka.OFFSET_BEGINNING
         consumer.assign(committed)
-        self._problem = ""
-        self._trouble.passed()
+        self._passed()
 
     def status(self) -> KafkaStatus:
         try:
-            return KafkaStatus(self._topic, self._group, self._progress.lag(), self._problem or None)
+            lag = self._progress.lag()
         except KafkaException as error:
             return KafkaStatus(self._topic, self._group, None, self._problem or error.args[0].str())
+        if not lag:  # on a quiet topic, nothing else shows that an outage is over
+            self._passed()
+        return KafkaStatus(self._topic, self._group, lag, self._problem or None)
