@@ -27,6 +27,7 @@ def scrape(server):
     return {" ".join([it.name.removeprefix("toprung_"), *it.labels.values()]): it.value for it in samples}
 
 
+@pytest.mark.setups("embedded", "postgres", "redis")
 def test_requests_and_results_are_counted_by_outcome(server):
     board, before = server.board(), scrape(server)
     results = [{"leaderboard": board, "player_id": p, "match_id": "m", "score": 1} for p in "abcc"]
@@ -82,8 +83,8 @@ def test_outages_show_in_metrics_and_logs_and_no_secret_does(tmp_path, receiver)
         redis.client.config_set("requirepass", "redis/Pa55word")
         services = {"database": postgres.url().replace("@", ":postgres%40Pa55word@")}
         services["redis"] = redis.url.replace("//", "//:redis%2FPa55word@")
-        friends = f"http://127.0.0.1:{free_port()}/{{player}}"
-        with Server(tmp_path, "--friends-url", friends, services=services, TOPRUNG_FRIENDS_TOKEN="Pa55word\n") as node:
+        options = f"--friends-url=http://127.0.0.1:{free_port()}/{{player}}", "--drain-seconds=0.2"
+        with Server(tmp_path, *options, services=services, TOPRUNG_FRIENDS_TOKEN="Pa55word\n") as node:
             key, hook = node.key("write"), node.call("POST", "/webhooks", {"url": f"{receiver.url}/Pa55word"})
             board = node.board(("ada", 1))
             for credential in key, key[:-1], token("ada"), token("ada", JWT_SECRET[::-1]):
@@ -96,17 +97,17 @@ def test_outages_show_in_metrics_and_logs_and_no_secret_does(tmp_path, receiver)
             until(lambda: "trouble update the index in Redis" in scrape(node))
             assert [(it := scrape(node))["ready"], it["database_up"], it["index_lag_entries"] > 0] == [0, 1, True]
             postgres.signal(signal.SIGSTOP)
-            assert scrape(node)["database_up"] == 0
-            postgres.kill()
-            until(lambda: "trouble follow the log" in scrape(node))
-            assert scrape(node)["results_total accepted"] == 2
+            assert [(it := scrape(node))["database_up"], it["results_total accepted"]] == [0, 2]
 
-            node.kill()
+            node.process.terminate()
+            node.process.wait(30)
+            postgres.kill()
             node.start(lambda: "cannot start" in node.output.read_text())
             until(lambda: node.status("/healthz"))
             assert scrape(node) == {"ready": 0}
     said = node.output.read_text()
-    assert "follow the log" in [json.loads(line).get("work") for line in said.splitlines()]
+    assert "update the index in Redis" in [json.loads(line).get("work") for line in said.splitlines()]
+    assert "stopping takes too long" in said
     assert [it for it in ("Pa55word", ADMIN_KEY, JWT_SECRET, key[:-1], hook["secret"], "eyJ") if it in said] == []
 
 

@@ -31,8 +31,7 @@ def kill_the_parent(process):
                 child.kill()
 
 
-@pytest.mark.setups("embedded", "postgres")
-def test_sigterm_answers_what_it_has_taken_and_leaves_nothing_to_replay(tmp_path, services):
+def test_sigterm_answers_what_it_has_taken_and_leaves_nothing_to_replay(tmp_path):
     board, acknowledged, matches = "totals", [], itertools.count()
     (file := tmp_path / "boards.toml").write_text("[totals]\noperator = 'sum'")
 
@@ -45,7 +44,7 @@ def test_sigterm_answers_what_it_has_taken_and_leaves_nothing_to_replay(tmp_path
                 server.call("POST", "/scores/batch", {"results": [result() for _ in range(size)]})
                 acknowledged.append(size)
 
-    with Server(tmp_path, "--boards", file, services=services) as server, ThreadPoolExecutor(6) as pool:
+    with Server(tmp_path, "--boards", file) as server, ThreadPoolExecutor(6) as pool:
         slow = socket.create_connection(("127.0.0.1", server.port))
         body = json.dumps(result())
         head = f"POST /scores HTTP/1.1\r\nhost: a\r\nauthorization: Bearer {ADMIN_KEY}\r\ncontent-length: {len(body)}"

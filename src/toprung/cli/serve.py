@@ -16,7 +16,7 @@ def serve(
     log_format: Annotated[
         Literal["auto", "json", "text"], option("--log-format", "With auto, text on a terminal and JSON elsewhere.")
     ] = "auto",
-    drain: Annotated[int, option("--drain-seconds", "How long stopping waits for requests.", min=1, max=86_400)] = 20,
+    drain: Annotated[float, option("--drain-seconds", "How long a stop waits for requests.", min=0.1, max=3600)] = 20,
     database: Annotated[str | None, option("--database", "Keep the log in PostgreSQL: postgresql://...")] = None,
     redis: Annotated[str | None, option("--redis", "Keep the index in Redis or a cluster: redis://...")] = None,
     shards: Annotated[int | None, option("--shards", "How many shards a new Redis index gets.  [default: 16]")] = None,

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from toprung.engine.toprung import Toprung
 
 _GIL_SECONDS = 0.0005  # how long one thread may keep the others waiting
+_DRAINS_TO_STOP = 6  # how long all of stopping may take, as a multiple of the time for requests
 _SMALL_INDEX = 10_000_000  # keys; its checkpoint takes about a second
 
 _log = logging.getLogger("toprung")
@@ -126,6 +127,7 @@ class Worker:
             if self._deadline is None:
                 self._deadline = threading.Timer(self._settings.drain_seconds, self._cut_off)
                 self._deadline.start()
+                threading.Timer(self._settings.drain_seconds * _DRAINS_TO_STOP, self._give_up).start()
                 _log.info("Stopping.")
             if self._app.site:
                 self._app.site.hub.close()
@@ -137,6 +139,10 @@ class Worker:
     def _cut_off(self) -> None:
         _log.warning("cutting off the requests that have not ended within %g s", self._settings.drain_seconds)
         self.__rsgi_del__()
+
+    def _give_up(self) -> None:
+        """A database or disk that has frozen would keep the engine from ever closing."""
+        _fail(Unavailable("stopping takes too long, and is cut short; nothing that was acknowledged is lost"))
 
     def __rsgi_del__(self) -> None:
         if self._deadline:
