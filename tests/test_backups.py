@@ -1,12 +1,12 @@
 import shutil
 import stat
 from contextlib import closing, suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import apsw
 import pytest
 from conftest import new_services
-from support import ADMIN_KEY, NOW, Store, pairs, play
+from support import ADMIN_KEY, NOW, Store, closed, pairs, play
 from test_cli import output, run
 from test_privacy import GONE, is_stored, leave_traces
 from test_retention import tidy
@@ -60,7 +60,7 @@ def rows_in(file):
 
 def restored(file, path, services):
     """Also checks that a backup of the new place has the very same rows."""
-    backups.restore(file, place := services.get("database") or path)
+    backups.restore(file, place := services.get("database") or path, hold=False)
     backups.file.save(again := file.with_name("again"), backups.stream(place))
     assert rows_in(again) == rows_in(file)
     return Store(path, services)
@@ -160,6 +160,24 @@ def test_an_installation_moves_to_postgresql_and_back(full, postgres, file, tmp_
 
 
 @TWO_LOGS
+def test_after_a_restore_closing_waits_for_the_results_that_were_lost(request, setup, store, file, tmp_path, caplog):
+    store.now = played = max(datetime.now(UTC), NOW) + timedelta(days=1)  # a backup is dated by the real clock
+    day = f"{played:%F}"
+    play(store.t, "global", ("second", 1))
+    store.t.backup(file)
+    toprung.restore(file, tmp_path / "first")
+    backups.file.save(file, backups.stream(tmp_path / "first"))  # which has the hold already
+    services = new_services(request, setup)
+    backups.restore(file, services.get("database") or tmp_path / "new", hold=True)
+    with Store(tmp_path / "new", services, now=played + timedelta(days=1, hours=1)) as new:
+        until(lambda: "restore holds them back" in caplog.text)
+        play(new.t, "global", ("first", 2, played))
+        new.t.operations.release_hold("restore")
+        closed(new.t, "global", day)
+        assert pairs(new.t.ranking(period=day).top()) == [("first", 2), ("second", 1)]
+
+
+@TWO_LOGS
 def test_no_table_is_forgotten(store):
     query = "SELECT name FROM sqlite_schema WHERE type = 'table'"
     if store.services:
@@ -231,13 +249,13 @@ def test_a_restore_needs_an_empty_place_and_leaves_it_so_if_it_fails(request, se
     store.t.backup(file)
     play(store.t, "global", ("b", 1))
     with pytest.raises(DataError, match="restore into a new"):
-        backups.restore(file, place_of(store))
+        backups.restore(file, place_of(store), hold=True)
     assert store.reopen().ranking().top().total == 2
 
     services, bad = new_services(request, setup), tmp_path / "bad"
     bad.write_bytes(b"".join(backups.file.encoded([*pieces_in(file), Piece("holds", {"other": [1]})])))
     with pytest.raises(DataError, match="holds has other columns"):
-        backups.restore(bad, services.get("database") or tmp_path / "new")
+        backups.restore(bad, services.get("database") or tmp_path / "new", hold=True)
     with restored(file, tmp_path / "new", services) as new:
         assert pairs(new.t.ranking().top()) == [("a", 1)]
 

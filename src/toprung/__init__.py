@@ -70,14 +70,21 @@ def open(
 
 
 def restore(
-    file: str | os.PathLike[str], path: str | os.PathLike[str] | None = None, *, database: str | None = None
+    file: str | os.PathLike[str],
+    path: str | os.PathLike[str] | None = None,
+    *,
+    database: str | None = None,
+    hold: bool = True,
 ) -> "Backup":
-    """Restore a backup into an empty data directory or `database`, wholly or not at all."""
+    """Restore a backup into an empty data directory or `database`, wholly or not at all.
+
+    With `hold`, periods wait to close until `operations.release_hold("restore")`.
+    """
     from toprung.log import backups
 
     if (path is None) == (database is None):
         raise Invalid("give either a data directory or a database")
-    return backups.restore(file, backups.place_of(path, database))
+    return backups.restore(file, backups.place_of(path, database), hold=hold)
 
 
 def __getattr__(name: str) -> Any:

@@ -140,7 +140,8 @@ def _check_empty(path: Path) -> None:
     harmless = {path / "lock", path / "checkpoints", path / "lost+found", *_drafted(path)}
     found = {*path.iterdir(), *path.glob("checkpoints/*")} - harmless if path.exists() else ()
     if found:
-        raise DataError(f"{path} is not empty: it holds {min(found).relative_to(path)}; restore into a new directory")
+        held = min(found).relative_to(path)
+        raise DataError(f"the directory {path} is not empty: it holds {held}; move it aside, or restore into a new one")
 
 
 def _exists(path: Path) -> bool:

@@ -29,7 +29,8 @@ def backup(
 
     is_direct = url is None and (database or (Directory.exists(data) and not Directory.is_a_nodes(data)))
     done = backups.file.save(file, backups.stream(database or data) if is_direct else from_server())
-    print(f"Backed up {_described(done)}, to {file}.")
+    source = "the server" if not is_direct else "PostgreSQL" if database else f"the directory {data}"
+    print(f"Backed up {_described(done)}, from {source} to {file}.")
 
 
 @app.command()
@@ -37,13 +38,17 @@ def restore(
     file: Annotated[Path, typer.Argument(help="From `toprung backup`, of any set-up.")],
     data: Annotated[Path, option("--data", "A new or empty data directory.")] = DEFAULT_DATA,
     database: Annotated[str | None, option("--database", "Or a PostgreSQL database with no Toprung data.")] = None,
+    hold: Annotated[bool, option("--hold/--no-hold", "Let no period close until the lost results are back.")] = True,
 ) -> None:
     """Restore a backup into an empty place, wholly or not at all. This also moves between SQLite and PostgreSQL."""
     from toprung.log import backups
 
-    done = backups.restore(file, database or data)
+    done = backups.restore(file, database or data, hold=hold)
     print(f"Restored {_described(done)}. Serve it with: toprung serve", end=" ")
     print("--database URL" if database else f"--data {quote(str(data))}")
+    if hold:
+        print("Periods will not close until you have sent later results again and run:")
+        print(f"  toprung periods release-hold {backups.HOLD}")
 
 
 def _described(backup: Backup) -> str:

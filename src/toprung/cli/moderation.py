@@ -1,5 +1,6 @@
 """Commands for moderators: flags, voids, bans, the audit log, and players' personal data."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -141,9 +142,12 @@ def ban(
     url: Url = None,
     data: Data = DEFAULT_DATA,
 ) -> None:
-    """Take players off the open rankings."""
+    """Take players off the open rankings. A closed period keeps them until it is reissued."""
     body = {"leaderboard": board, "shadow": shadow, "reason": reason}
-    print(f"Banned {counted(_in_bulk('/bans', player_ids, body, url, data), 'player')}.")
+    changed = _in_bulk("/bans", player_ids, body, url, data)
+    already = len(set(player_ids)) - changed
+    print(f"Banned {counted(changed, 'player')}" + f"; {already:,} already banned" * (already > 0) + ".")
+    print("Closed periods keep their winners until `toprung periods reissue`.", file=sys.stderr)
 
 
 @bans.command()

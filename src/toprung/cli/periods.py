@@ -91,7 +91,7 @@ def release_hold(
     url: Url = None,
     data: Data = DEFAULT_DATA,
 ) -> None:
-    """Let periods close without waiting for a Kafka topic that is no longer used."""
+    """Let periods close again after a restore, or without waiting for a Kafka topic that is no longer used."""
     with connect(url, data) as api:
         api.call("DELETE", path("holds", name))
     print(f"Released {name}.")

@@ -77,7 +77,7 @@ class Operations:
         return self._node.verify()
 
     def release_hold(self, name: str) -> None:
-        """Let periods close without waiting for a source that is no longer used."""
+        """Let periods close again after a restore, or without waiting for a source that is no longer used."""
         if not holds.release(self._log.sql, checked_text("a hold's name", name, limits.URL_BYTES)):
             raise NotFound(f"there is no hold {shown(name)}")
 

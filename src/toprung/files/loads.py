@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from toprung.model.errors import Invalid
+from toprung.model.errors import Invalid, shown
 from toprung.model.results import ACCEPTED, Outcome
 
 T = TypeVar("T")
@@ -20,6 +20,7 @@ class Load(NamedTuple, Generic[T]):
     faults: dict[int, str]  # by line, of rows that are not among the items
     done: float
     description: str
+    names: Mapping[int, object] | None = None  # by line, where its number would not lead a reader to the row
 
 
 class Onlooker(Protocol):
@@ -50,7 +51,7 @@ def carry(loads: Iterable[Load[T]], send: Send[T], onlooker: Onlooker, tally: Co
             _count(load, outcomes, tally)
         tally["bad"] += len(load.faults)
         for line, reason in sorted(load.faults.items()):
-            onlooker.bad(line, reason)
+            onlooker.bad(line, f"{shown(load.names[line])}: {reason}" if load.names else reason)
         onlooker.advanced(load.done, tally.total())
 
     try:

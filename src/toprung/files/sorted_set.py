@@ -33,8 +33,9 @@ def loads(url: str, key: str, board: Board, source: str, rounds: bool) -> Iterat
             Result(player, f"{match:016x}", score, board.id, now, True)
             for (_, player, score), match in zip(good, hashes, strict=True)
         ]
-        faults = {line: f"{shown(members[line - lines[0]][0])}: {fault}" for line, fault in faults.items()}
-        yield Load(results, [row[0] for row in good], faults, min(met / size, 1), f"Reading the sorted set {key!r}.")
+        names = {line: player or member for line, player, (member, _) in zip(lines, players, members, strict=True)}
+        description = f"Reading the sorted set {key!r}."
+        yield Load(results, [row[0] for row in good], faults, min(met / size, 1), description, names)
 
 
 def _scan(url: str, key: str) -> Iterator[tuple[list[tuple[bytes, float]], int]]:

@@ -57,7 +57,7 @@ def verify(call: Call) -> Verification:
 
 @route("DELETE", "/holds/{hold}", Role.ADMIN, slow=True, statuses=(204,))
 def release_hold(call: Call, hold: str) -> None:
-    """Let periods close without waiting for a source, such as a Kafka topic, that is no longer used."""
+    """Let periods close again after a restore, or without waiting for a Kafka topic that is no longer used."""
     call.t.operations.release_hold(hold)
 
 

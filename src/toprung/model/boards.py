@@ -179,7 +179,7 @@ def check_keeps_results(old: Board, new: Board) -> None:
     """Refuse a change that would give the results already on `old` another meaning."""
     for name in _FIXED_BY_RESULTS:
         if getattr(old, name) != getattr(new, name):
-            raise Conflict(f"{name} cannot change: the leaderboard has results")
+            raise Conflict(f"{name} cannot change: the leaderboard has results; make another, or delete it first")
 
 
 @cache

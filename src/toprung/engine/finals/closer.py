@@ -30,7 +30,7 @@ class Closer:
         sources = holds.every(self._sql)
         if behind := [name for name, caught_up_to in sources.items() if caught_up_to < due]:
             if now > due + _PATIENCE:
-                self._trouble.failed(Unavailable(f"{behind[0]} has yet to catch up; if it is gone, release its hold"))
+                self._trouble.failed(Unavailable(f"{behind[0]} holds them back; see `toprung periods release-hold`"))
             return False
         self._trouble.passed()
         until, awaiting = min([now, *sources.values()]), flags.boards_awaiting(self._sql)

@@ -1,7 +1,7 @@
 """Backups: the log's tables at one moment, in a form that either back end takes. None of it needs a running node."""
 
 import os
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Protocol
@@ -9,9 +9,11 @@ from typing import Protocol
 from toprung.log.backups import file
 from toprung.log.backups.tables import Piece
 from toprung.model.status import Backup
+from toprung.model.times import to_micros
 from toprung.services import check_installed
 
 Place = Path | str  # a data directory, or a database's URL
+HOLD = "restore"
 
 
 class _Store(Protocol):
@@ -33,12 +35,22 @@ def stream(place: Place) -> Generator[bytes, None, None]:
         yield from file.encoded(pieces)
 
 
-def restore(name: str | os.PathLike[str], place: Place) -> Backup:
+def restore(name: str | os.PathLike[str], place: Place, *, hold: bool) -> Backup:
     """The whole file is checked before the place is touched."""
     backup = file.check(path := Path(name))
     with file.opened(path) as pieces:
-        _store_at(place).write(pieces)
+        _store_at(place).write(_held(pieces, to_micros(backup.taken_at)) if hold else pieces)
     return backup
+
+
+def _held(pieces: Iterable[Piece], taken_at: int) -> Iterator[Piece]:
+    """A period that closed without the results since the backup would announce the wrong winners."""
+    is_held = False
+    for piece in pieces:
+        is_held |= piece.table == "holds" and HOLD in piece.columns.get("name", ())
+        yield piece
+    if not is_held:
+        yield Piece("holds", {"name": [HOLD], "caught_up_to": [taken_at]})
 
 
 def _store_at(place: Place) -> _Store:
