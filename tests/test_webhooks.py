@@ -112,7 +112,19 @@ def test_a_new_leader_is_announced_unless_they_come_from_history(store, receiver
 
 
 @pytest.mark.setups("embedded")
-@pytest.mark.parametrize("url", ["ftp://host", "host/path", "http://", "http://a b", "http://host:port", "http://h\n"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        "ftp://host",
+        "host/path",
+        "http://",
+        "http://a b",
+        "http://host:port",
+        "http://h\n",
+        "http://127.0.0.999",
+        "http://\N{SNOWMAN}",
+    ],
+)
 def test_a_bad_url_is_refused(t, url):
     with pytest.raises(Invalid, match="url"):
         t.webhooks.create(url)

@@ -64,7 +64,7 @@ class FriendsClient:
             raise Unavailable(
                 f"the friends service did not answer within {self._service.timeout_seconds:g} s"
             ) from None
-        except httpx.HTTPError as error:
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             raise Unavailable("the friends service cannot be reached") from error
         try:
             answer = parse.decode(bytes(body), _Answer | list[str | int])

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Callable, Sequence
 from typing import Annotated
 
+import httpx
 import msgspec
 from msgspec import Meta, structs
 
@@ -33,6 +34,10 @@ class Webhooks:
             raise Invalid(f"there are already {limits.WEBHOOKS} webhooks")
         secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
         settings = checked_url("url", url), wanted, checked_board_ids(leaderboards), from_micros(self._clock())
+        try:
+            httpx.Request("POST", url)
+        except (httpx.InvalidURL, UnicodeError):
+            raise Invalid("url has a host that is no valid name or address") from None
         outbox.add_webhook(self._sql, webhook := Webhook(secrets.token_hex(6), *settings, secret=secret))
         return webhook
 
