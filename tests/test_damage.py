@@ -147,3 +147,29 @@ def test_a_damaged_write_ahead_log_is_refused_and_left_as_it_is(tmp_path, harm):
     (crashed / "log.sqlite-end").unlink()
     with toprung.open(crashed) as t:
         assert pairs(t.ranking().top()) == [("b", 2)] * (harm == "cut") + [("a", 1)]
+
+
+@pytest.mark.parametrize("harm", ["emptied", "moved"])
+def test_a_missing_log_is_refused_and_can_be_put_back(tmp_path, harm):
+    """SQLite would delete the write-ahead log of an empty file."""
+    with Store(tmp_path / "running") as store:
+        play(store.t, "global", ("a", 1))
+        crashed = shutil.copytree(store.path, tmp_path / "crashed")
+    aside = (log := crashed / "log.sqlite").rename(tmp_path / "aside")
+    if harm == "emptied":
+        log.touch()
+    with pytest.raises(toprung.DataError, match="damaged: it ends at position 0"):
+        toprung.open(crashed)
+    aside.replace(log)
+    with toprung.open(crashed) as t:
+        assert pairs(t.ranking().top()) == [("a", 1)]
+
+
+@pytest.mark.parametrize(("start", "new"), [(44, b"\1"), (60, bytes(4)), (80, b"\1")])
+def test_a_damaged_header_is_refused_untouched(tmp_path, start, new):
+    toprung.open(tmp_path).close()
+    log = tmp_path / "log.sqlite"
+    log.write_bytes(data := overwritten(log.read_bytes(), start, new))
+    with pytest.raises(toprung.DataError, match="the log is damaged"):
+        toprung.open(tmp_path)
+    assert log.read_bytes() == data

@@ -89,6 +89,15 @@ def test_a_checkpoint_that_does_not_fit_leaves_the_last_one(folder, caplog):
         assert (everything(store.reopen()), caplog.text) == (before, "")
 
 
+def test_a_start_with_no_room_says_so(folder):
+    with Store(folder) as store:
+        play(store.t, "global", ("a", 1))
+    with full(), pytest.raises(toprung.DataError, match=r"disk full|No space|File too large"):
+        toprung.open(folder)
+    with toprung.open(folder) as t:
+        assert pairs(t.ranking().top()) == [("a", 1)]
+
+
 @pytest.mark.parametrize("step", ["due", "asked", "stored", "published"])
 def test_a_closing_waits_for_room(folder, step, caplog):
     steps, room = [step], ExitStack()

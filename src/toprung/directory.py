@@ -43,7 +43,7 @@ class Directory:
             self.checkpoints.mkdir(0o700, exist_ok=True)
             self._lock = (self.path / "lock").open("a+b", buffering=0)
         except OSError as error:
-            raise DataError(f"cannot use {self.path} as a data directory: {error.strerror}") from None
+            raise self._unusable(error) from None
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -51,10 +51,16 @@ class Directory:
                 self._lock.seek(0)
                 text = self._lock.read()
             raise Held(self.path, msgspec.json.decode(text, type=Holder) if text else None) from None
-        self._lock.truncate(0)
-        self._lock.write(
-            msgspec.json.encode(Holder(os.getpid(), url, str(certificate.resolve()) if certificate else None))
-        )
+        holder = Holder(os.getpid(), url, str(certificate.resolve()) if certificate else None)
+        try:
+            self._lock.truncate(0)
+            self._lock.write(msgspec.json.encode(holder))
+        except OSError as error:
+            self.release()
+            raise self._unusable(error) from None
+
+    def _unusable(self, error: OSError) -> DataError:
+        return DataError(f"cannot use {self.path} as a data directory: {error.strerror}")
 
     @staticmethod
     def exists(path: Path) -> bool:

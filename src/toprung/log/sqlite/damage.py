@@ -47,8 +47,11 @@ def damaged(cause: str) -> str:
 
 
 def explain(error: Exception) -> str:
-    if getattr(error, "extendedresult", None) == apsw.SQLITE_IOERR_DATA:
+    code = getattr(error, "extendedresult", None)
+    if code == apsw.SQLITE_IOERR_DATA:
         return damaged("a page does not match its checksum")
+    if code in (apsw.SQLITE_IOERR_SHMSIZE, apsw.SQLITE_IOERR_WRITE):
+        return f"{error}; is the disk full?"
     return damaged(str(error)) if isinstance(error, apsw.CorruptError | apsw.NotADBError) else str(error)
 
 
@@ -69,7 +72,7 @@ class Witness:
         if end < self._reached:
             raise DataError(
                 f"{self._log} is damaged: it ends at position {end:,}, but had reached {self._reached:,}. "
-                f"Put back its -wal file, or restore a backup; to go on without what is lost, delete {self._path}"
+                f"Put back any missing file, or restore a backup; to go on without what is lost, delete {self._path}"
             )
 
     def note(self, position: int) -> None:

@@ -104,6 +104,7 @@ def _check_format(connection: apsw.Connection, path: Path) -> int:
         connection.reserve_bytes(reserve=damage.CHECKSUM_BYTES)
     if connection.pragma("checksum_verification", "on") != "1" and not is_empty:
         raise DataError(f"cannot open {path}: {damage.damaged('its pages have no checksums')}")
+    connection.release_memory()  # so that the first page is read again, and checked
     return version
 
 
@@ -138,7 +139,9 @@ class Database:
         damage.use_checksums()
         try:
             self.witness = damage.Witness(path)
-            path.touch(0o600)
+            if not (path.exists() and path.stat().st_size):
+                self.witness.check(0)  # before SQLite, which deletes the write-ahead log of an empty file
+                path.touch(0o600)
             self._writer = apsw.Connection(self._path)
             self._writer.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)  # a log that is refused stays as it is
             version = _check_format(self._writer, path)
