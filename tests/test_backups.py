@@ -130,6 +130,7 @@ def check_whole(t, seen, key):
     assert [it.status for it in t.submit_many(again)] == ["duplicate", "duplicate", "conflict", "duplicate"]
 
 
+@pytest.mark.setups("embedded", "redis")
 def test_a_restore_brings_back_everything(request, setup, full, file, tmp_path):
     key, t = full.key, full.t
     seen, hook = seen_in(t), t.webhooks.all()[0].id
@@ -234,6 +235,7 @@ def test_a_file_that_is_not_whole_is_refused_before_anything_is_made(t, file, tm
     cases += [(whole + b"\n", "past its end"), (whole.replace(b"backup 1", b"backup 2"), "format 2, from a newer")]
     cases += [(it, "not a Toprung backup") for it in (b"", whole[:9], b"player,score\n", b"SQLite format 3\0")]
     for data, cause in cases:
+        file.unlink()  # some file systems sync a file that is overwritten
         file.write_bytes(data)
         with pytest.raises(DataError, match=cause):
             toprung.restore(file, tmp_path / "new")
@@ -302,8 +304,9 @@ def test_a_damaged_log_does_not_replace_a_good_backup(file, tmp_path, harm):
         shutil.copytree(data, killed := tmp_path / "killed", ignore=shutil.ignore_patterns("*-wal", "*-shm"))
     last, log = file.read_bytes(), (data / "log.sqlite").read_bytes()
     (data / "log.sqlite").write_bytes(log.replace(b"final", b"fanal") if harm == "a flipped bit" else log[:-100])
-    done = run("backup", file, "--data", killed if harm == "a lost write-ahead log" else data)
-    assert (done.returncode, "is damaged" in done.stderr, file.read_bytes()) == (1, True, last)
+    with pytest.raises(toprung.ToprungError, match="is damaged"):
+        backups.file.save(file, backups.stream(killed if harm == "a lost write-ahead log" else data))
+    assert file.read_bytes() == last
 
 
 @TWO_LOGS

@@ -44,11 +44,11 @@ def restore(
     from toprung.log import backups
 
     done = backups.restore(file, database or data, hold=hold)
-    print(f"Restored {_described(done)}. Serve it with: toprung serve", end=" ")
-    print("--database URL" if database else f"--data {quote(str(data))}")
+    own = f"--data {quote(str(data))}"
+    print(f"Restored {_described(done)}. Serve it with: toprung serve {'--database URL' if database else own}")
     if hold:
         print("Periods will not close until you have sent later results again and run:")
-        print(f"  toprung periods release-hold {backups.HOLD}")
+        print(f"  toprung periods release-hold {backups.HOLD} {'--url URL' if database else own}")
 
 
 def _described(backup: Backup) -> str:
