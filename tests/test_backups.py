@@ -7,7 +7,7 @@ import apsw
 import pytest
 from conftest import new_services
 from support import ADMIN_KEY, NOW, Store, closed, pairs, play
-from test_cli import output, run
+from test_cli import run
 from test_privacy import GONE, is_stored, leave_traces
 from test_retention import tidy
 
@@ -315,7 +315,8 @@ def test_the_command_reads_a_server_or_its_store(server, file, tmp_path):
     assert server.request("GET", "/backup", key=server.key("write")).status_code == 403
     own = ["--database", server.services["database"]] if server.services else ["--data", server.data]
     for source in ["--url", server.url], own:
-        assert "Backed up" in output("backup", file, *source, TOPRUNG_KEY=ADMIN_KEY)
+        done = run("backup", file, *source, TOPRUNG_KEY=ADMIN_KEY, PYTHONPROFILEIMPORTTIME="1")
+        assert (done.stdout[:9], "numpy" in done.stderr) == ("Backed up", source == own)
         assert (stat.S_IMODE(file.stat().st_mode), "keys" in rows_in(file)) == (0o600, True)
     (precious := tmp_path / "notes").write_text("mine")
     assert ("is not a backup" in run("backup", precious, *own).stderr, precious.read_text()) == (True, "mine")

@@ -1,19 +1,23 @@
-"""The container of checkpoints: a run of frames, each `length, its complement, checksum, bytes`.
+"""The container of checkpoints and backups: a run of frames, each `length, its complement, checksum, bytes`.
 
 Kernels trust what they load, so a frame is checked before it is used. Each checksum is seeded with the one
 before it, which also catches a frame that is missing or out of place. The complement keeps a damaged
 length from claiming gigabytes of memory.
 """
 
+from __future__ import annotations
+
 import os
 import struct
 from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, Self, TypeVar
 
 import msgspec
-import numpy as np
 import xxhash
-from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 T = TypeVar("T")
 
@@ -23,7 +27,7 @@ _SYNC_BYTES = 1 << 20  # the log's own syncs queue behind ours, so ours are smal
 
 
 class Damaged(Exception):
-    """A checkpoint cannot be trusted."""
+    """A checkpoint or backup cannot be trusted."""
 
 
 class Sink(Protocol):
@@ -55,7 +59,7 @@ class FrameWriter:
 
     def write_unframed(self, array: NDArray[Any]) -> None:
         """Write and sync an array's bare bytes, for a file that will be mapped."""
-        raw = array.view(np.uint8).data
+        raw = array.view("uint8").data
         for start in range(0, len(raw), _FRAME_BYTES):
             self._put(raw[start : start + _FRAME_BYTES])
         self.sync()
@@ -73,7 +77,7 @@ class FrameWriter:
         """Write in pieces and end with an empty frame. The array may change meanwhile: each piece is copied first."""
         step = _FRAME_BYTES // array.itemsize
         for start in range(0, len(array), step):
-            self.write(array[start : start + step].view(np.uint8).tobytes())
+            self.write(array[start : start + step].view("uint8").tobytes())
         self.write(b"")
 
     def sync(self) -> None:
@@ -110,12 +114,14 @@ class FrameReader:
             raise Damaged(f"it has another format: {error}") from error
 
     def read_pieces(self, dtype: np.dtype[Any]) -> Iterator[NDArray[Any]]:
+        import numpy as np  # here, as a command that only checks a backup has no use for it
+
         while data := self.read():
             yield np.frombuffer(data, dtype)
 
     def read_array(self, target: NDArray[Any]) -> int:
         """Fill the start of `target` and return the number of items."""
-        raw, size = target.view(np.uint8), 0
+        raw, size = target.view("uint8"), 0
         for piece in self.read_pieces(raw.dtype):
             raw[size : size + len(piece)] = piece
             size += len(piece)
