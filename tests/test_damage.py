@@ -1,4 +1,4 @@
-"""Files that have changed on the disk. DAMAGE=20 tries twenty times as many changes."""
+"""Files that have changed on the disk. DAMAGE=10 tries ten times as many changes."""
 
 import os
 import random

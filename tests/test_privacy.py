@@ -200,3 +200,11 @@ def test_no_page_of_the_file_keeps_a_stale_copy(store):
     t.close()
     stored = everything_stored(store)
     assert [player for player in gone if player.encode() in stored] == []
+
+
+def test_erasing_again_by_a_slower_clock_lets_no_old_result_in(store):
+    store.t.privacy.erase("a")
+    store.now = NOW - timedelta(hours=1)
+    store.t.privacy.erase("a")
+    store.now = NOW
+    assert play(store.t, "global", ("a", 1, NOW - timedelta(minutes=1))).status == "duplicate"

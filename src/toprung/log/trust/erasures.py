@@ -48,12 +48,11 @@ def tags(sql: Sql) -> list[int]:
 def begin(transaction: Sql, seed: int, erasure: Pending, receipts: Sequence[int]) -> None:
     """Delete what the portable tables hold under the player's id or digest."""
     player, subject = erasure.player, subjects.digest(seed, erasure.player)
-    earlier = of(transaction, seed, [player]).get(player, Erased(0, b"")).receipts
-    packed = (earlier + np.array(receipts, "<u8").tobytes())[-8 * _RECEIPTS :]
+    earlier = of(transaction, seed, [player]).get(player, Erased(0, b""))
+    at = max(earlier.at, erasure.at)  # the clock may have gone back since
+    packed = (earlier.receipts + np.array(receipts, "<u8").tobytes())[-8 * _RECEIPTS :]
     upsert = "VALUES ($1, $2, $3, $4) ON CONFLICT (subject) DO UPDATE SET at = $3, receipts = $4"
-    transaction.change(
-        f"INSERT INTO toprung.erased {upsert}", subject, *subjects.tags(seed, [player]), erasure.at, packed
-    )
+    transaction.change(f"INSERT INTO toprung.erased {upsert}", subject, *subjects.tags(seed, [player]), at, packed)
     transaction.change("INSERT INTO toprung.erasures VALUES ($1, $2, $3, $4)", *erasure)
     transaction.change("DELETE FROM toprung.bases WHERE player = $1", player)
     transaction.change("DELETE FROM toprung.flags WHERE subject = $1", subject)
