@@ -6,6 +6,7 @@
 x-node: &node
   build: .
   restart: unless-stopped
+  stop_grace_period: 120s # to finish its requests and write a checkpoint
   depends_on: [postgres, redis, kafka]
   environment:
     TOPRUNG_DATABASE: postgresql://toprung@postgres/toprung
