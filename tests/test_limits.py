@@ -5,6 +5,7 @@ Other files try those on streams, exports, rates, imported lines, Kafka records 
 
 import base64
 import json
+import select
 import socket
 import sys
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,6 +18,8 @@ from fuzzing import TIMES
 from support import ADMIN_KEY, Server, token, unique
 
 from testbed.daemon import until
+from toprung import Invalid
+from toprung.model import limits
 
 KIB, MIB = 1 << 10, 1 << 20
 CPU_SECONDS = 5  # for one request; the dearest takes about a fifth of that
@@ -109,6 +112,19 @@ LIMITS = {
     "neighbours": (100, lambda n: read(f"players/a?around={n}")),
     "buckets": (200, lambda n: read(f"distribution?buckets={n}")),
     "segments": (8, lambda n: board(segments=names(n))),
+    "board's id": (64, lambda n: (f"PUT /leaderboards/{'b' * n}", {})),
+    "segment's name": (64, lambda n: board(segments=["s" * n])),
+    "season's name": (64, lambda n: board(seasons=[{"name": "s" * n, "cron": "0 0 * * *"}])),
+    "declared": (10_000, lambda n: ("PUT /leaderboards?dry_run=true", {"leaderboards": {it: {} for it in names(n)}})),
+    "decimals": (9, lambda n: board(decimals=n)),
+    "subscore": (10**12, lambda n: board(subscore={"max": n})),
+    "grace": (10**9, lambda n: board(grace_seconds=n)),
+    "duration": (10**9, lambda n: seasons(1, cron="0 0 * * *", duration_seconds=n)),
+    "kept periods": (10**9, lambda n: board(keep_periods={"daily": n})),
+    "kept results": (100_000, lambda n: board(keep_results_days=n)),
+    "hold": (30 * 86_400, lambda n: board(hold_seconds=n)),
+    "verified top": (1000, lambda n: board(verify_top=n)),
+    "matches a minute": (1000, lambda n: board(max_matches_per_minute=n)),
     "boards of a key": (1000, lambda n: ("POST /keys", {"name": "k", "role": "read", "leaderboards": names(n)})),
     "seasons": (100, lambda n: seasons(n, start="2020-01-01T00:00:00Z", end="2021-01-01T00:00:00Z")),
     "crons": (8, lambda n: seasons(n, cron="* * * * *")),
@@ -168,6 +184,17 @@ def test_what_adds_up_is_limited(capped, receiver):
         "accepted"
     }
     assert send(capped, "POST /scores", results[0]).status_code == 422
+
+
+@pytest.mark.setups("embedded")
+def test_boards_past_the_limit_are_refused_together(t, monkeypatch):
+    monkeypatch.setattr(limits, "BOARDS", 3)
+    with pytest.raises(Invalid, match="at most 3 leaderboards"):
+        t.declare_boards({name: {} for name in "abc"})
+    assert [it.id for it in t.boards().leaderboards] == ["global"]
+    t.declare_boards({name: {} for name in "ab"})
+    with pytest.raises(Invalid, match="at most 3 leaderboards"):
+        t.put_board("c")
 
 
 HUGE = ["1e999999999", "-1e999999999", "1e-999999999", "1e" + "9" * 30, "9" * 4000, "9" * 100_000, "0." + "9" * 100_000]
@@ -288,18 +315,15 @@ def test_clients_that_stall_are_cut_off(capped):
 
 
 def test_players_cannot_take_the_room_for_results(capped):
-    def stall(player):
-        text = head("POST /leaderboards/global/ranks", "transfer-encoding: chunked", key=token(player))
-        return stack.enter_context(connected(capped, text))
-
-    def status(player):
-        stall(player)
-        call, body = padded("POST /leaderboards/global/ranks", {"player_ids": []}, 5000)
-        return send(capped, call, body, key=token(player)).status_code
+    def first_answer(players):
+        """Each stalls on a body that may come to 4 MiB."""
+        call = "POST /leaderboards/global/ranks", "transfer-encoding: chunked"
+        stalled = [stack.enter_context(connected(capped, head(*call, key=token(it)))) for it in players]
+        return status_on(select.select(stalled, [], [], 30)[0][0])
 
     with ExitStack() as stack:
-        until(lambda: status("greedy") == 429, seconds=10)
-        until(lambda: status(unique()) == 503, seconds=10)
+        assert first_answer(["greedy"] * 2) == 429
+        assert first_answer(names(17)) == 503
         assert send(capped, *padded(*score(), 100_000)).status_code == 202
 
 

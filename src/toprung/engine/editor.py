@@ -83,7 +83,12 @@ class Editor:
                         boards.check_keeps_results(old.board, board)
                 is_refilled = old.ledger.has_results and self._is_reshaped(old.board, board)
                 (refilled if is_refilled else others).append(declared.change(old.board, board))
+        self._check_room(sum(change.is_new for change in others))
         return refilled + others
+
+    def _check_room(self, new_boards: int) -> None:
+        if len(self._catalog.boards) + new_boards > limits.BOARDS:
+            raise Invalid(f"there may be at most {limits.BOARDS:,} leaderboards")
 
     def _is_reshaped(self, old: Board, new: Board) -> bool:
         return not old.ranks_like(new, max(self._clock(), self._catalog.log.mark.stamp) + _UNPLAYED)
@@ -150,8 +155,8 @@ class Editor:
         is_reshaped = old is not None and self._is_reshaped(old.board, board)
         if board_id in catalog.refills or (is_reshaped and self._is_busy(board_id)):
             raise _Busy
-        if old is None and len(catalog.boards) >= limits.BOARDS:
-            raise Invalid(f"there are already {limits.BOARDS:,} leaderboards")
+        if old is None:
+            self._check_room(1)
         if old and old.ledger.has_results:
             boards.check_keeps_results(old.board, board)
             if is_reshaped:
