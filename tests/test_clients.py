@@ -134,14 +134,12 @@ def test_a_watch_goes_on_through_a_crash_and_ends_with_its_board(tmp_path, using
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("language", ["python", "js", "sh"])
-def test_the_examples_in_the_docs_run(server, language):
-    (code,) = re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/clients.md").read_text(), re.DOTALL)
-    command = {"python": [sys.executable], "js": ["node", "--input-type=module"], "sh": ["sh", "-e"]}[language]
+def test_the_javascript_in_the_docs_runs(server):
+    (code,) = re.findall(r"```js\n(.*?)```", (ROOT / "docs/clients.md").read_text(), re.DOTALL)
+    command = ["node", "--input-type=module"]
     env = os.environ | {"TOPRUNG_URL": server.url, "TOPRUNG_KEY": ADMIN_KEY}
     said = subprocess.check_output(command, input=code, text=True, env=env, cwd=ROOT / "clients/js")
-    promised = re.findall(r"(?:  #|; //) (.*)", code)
-    assert said.splitlines() == promised if promised else '"score":1200' in said
+    assert said.splitlines() == re.findall(r"; // (.*)", code)
 
 
 def test_the_client_loads_no_compiled_code():

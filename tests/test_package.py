@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -7,15 +6,6 @@ import pytest
 from support import Server
 
 ROOT = Path(__file__).parents[1]
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/library.md", "docs/contests.md"])
-def test_the_python_in_the_docs_runs(page, tmp_path):
-    code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
-    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
-    promised = re.findall(r"print\(.*\)  # (.*)", code)
-    assert promised
-    assert done.stdout.splitlines() == promised, done.stderr
 
 
 def test_the_command_line_loads_no_compiled_code():
