@@ -68,3 +68,4 @@ def quick(game, watch):
 def whole_game(game, watch):
     _call(watch, game.client.ranking("clubs").export)
     _call(watch, game.client.export_results, "clubs")
+    _call(watch, game.client.backup)
