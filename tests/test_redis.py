@@ -64,6 +64,19 @@ def test_deep_pages_are_found_without_reading_what_comes_before(sharded, own_red
     assert own_redis.client.info("stats")["total_net_output_bytes"] - sent < 36 * 150_000  # the whole is 560 kB
 
 
+@pytest.mark.parametrize("head_start", [0, 300, 10_000])
+def test_long_pages_and_many_ranks_are_right_however_the_best_lie_over_the_shards(sharded, head_start):
+    t, players = sharded.t, [f"p{i}" for i in range(2000)]
+    homes = t._node._live_shards().homes(players)
+    scores = {player: 2 * (i + head_start * (homes[i] == 0)) + (homes[i] == 0) for i, player in enumerate(players)}
+    t.submit_many([Result(player, "m", score, "b") for player, score in scores.items()])
+    right = sorted(scores.items(), key=lambda it: -it[1])
+    for offset, n in [(0, 1000), (0, 100), (40, 300), (700, 1000), (1900, 500)]:
+        assert pairs(t.ranking("b").top(n, offset=offset)) == right[offset : offset + n]
+    assert [(it.player_id, it.score) for it in t.ranking("b").export()] == right
+    assert t.ranking("b").ranks([player for player, _ in right]).ranks == list(range(1, 2001))
+
+
 def test_under_writes_nobody_is_missing_from_their_neighbours_or_appears_twice(sharded):
     t, stop = sharded.t, threading.Event()
     score_points(t, 300)

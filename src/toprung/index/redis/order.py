@@ -3,7 +3,7 @@
 import bisect
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ import numpy as np
 from toprung.index.interface import ABSENT, UNPLACED, Order, Rows
 from toprung.index.redis import members
 from toprung.index.redis.landmarks import Landmarks
-from toprung.index.redis.shards import COUNT, EVERY, FIND, KEYS, SEEK, Answer, Question, Shards
+from toprung.index.redis.shards import COUNT, COUNTS, EVERY, FIND, KEYS, SEEK, Answer, Question, Shards
 from toprung.model.errors import Unavailable
 from toprung.native.jit import Ints
 
@@ -27,6 +27,7 @@ class _Reading(NamedTuple):
     places: Sequence[int]
     sizes: Sequence[int]
     members: Sequence[Any]
+    position: int  # in the log, of the shard that is furthest behind
 
 
 class RedisOrder(Order):
@@ -98,7 +99,7 @@ class RedisOrder(Order):
         if minor == ABSENT:
             return UNPLACED, major, minor, None
         member = members.member(major, minor, player)
-        (answers,) = [[own]] if self._shards.count == 1 else self._ask([self._count(member, reach, reach + 1)])
+        answers = [own] if self._shards.count == 1 else self._ask_all(COUNT, member, reach, reach + 1)
         reading = self._reading([*answers[:home], own, *answers[home + 1 :]])
         return reading.place, major, minor, _merge(reading, member, -reach, reach + 1)
 
@@ -135,9 +136,9 @@ class RedisOrder(Order):
 
     def _counts(self, wanted: list[bytes]) -> list[int]:
         if not self._may_estimate:
-            return [self._reading(answers).place for answers in self._ask(list(map(self._count, wanted)))]
+            return [reading.place for reading in self._read_each(wanted)]
         shards = [hash(member) % self._shards.count for member in wanted]
-        questions = [(shard, *self._count(member)[1:]) for shard, member in zip(shards, wanted, strict=True)]
+        questions = [(shard, self._ranking, COUNT, member, 0, 0) for shard, member in zip(shards, wanted, strict=True)]
         return self._places(wanted, shards, self._ask(questions))
 
     def _places(self, wanted: list[bytes], shards: list[int], owns: Sequence[Answer]) -> list[int]:
@@ -151,34 +152,46 @@ class RedisOrder(Order):
                 if estimate := self._landmarks.estimate(self._ranking, member, shard, place, size, position):
                     (places[i], self._total), self.is_exact = estimate, False
         left = [i for i, place in enumerate(places) if place == UNPLACED]
-        for i, answers in zip(left, self._ask([self._count(wanted[i]) for i in left]), strict=True):
-            reading = self._reading(answers)
+        for i, reading in zip(left, self._read_each([wanted[i] for i in left]), strict=True):
             places[i] = reading.place - reading.places[shards[i]] + owns[i][1]  # had they moved, they would count
             if self._may_estimate:
-                self._landmarks.add(
-                    self._ranking, wanted[i], reading.places, reading.sizes, min(it[4] for it in answers)
-                )
+                self._landmarks.add(self._ranking, wanted[i], reading.places, reading.sizes, reading.position)
         self._total = max(len(self), max(places) + 1) if places else None
         return places
 
-    def _count(self, member: bytes, before: int = 0, after: int = 0) -> Question:
-        return EVERY, self._ranking, COUNT, member, before, after
-
     def _read(self, member: bytes, before: int = 0, after: int = 0) -> _Reading:
-        return self._reading(self._ask([self._count(member, before, after)])[0])
+        """Players are hashed, so each shard is first asked for little more than its share of the rows after."""
+        if (share := after * 5 // (4 * self._shards.count) + 32) < after:
+            reading = self._reading(self._ask_all(COUNT, member, before, share))
+            if _reaches(reading, member, share, after):
+                return reading
+        return self._reading(self._ask_all(COUNT, member, before, after))
+
+    def _read_each(self, wanted: list[bytes]) -> Iterator[_Reading]:
+        """Many members go as one question, which spares both sides most of their work."""
+        if len(wanted) == 1:
+            yield self._read(wanted[0])
+            return
+        for start in range(0, len(wanted), step := _STEP // self._shards.count + 1):
+            text = b"".join(len(member).to_bytes(2) + member for member in wanted[start : start + step])
+            _, _, sizes, counts, position = self._reading(self._ask_all(COUNTS, text))
+            yield from (_Reading(sum(places), places, sizes, (), position) for places in zip(*counts, strict=True))
 
     def _reading(self, answers: Sequence[Answer]) -> _Reading:
-        _, places, sizes, found, _ = zip(*answers, strict=True)
+        _, places, sizes, found, positions = zip(*answers, strict=True)
         self._total = sum(sizes)
-        return _Reading(sum(places), places, sizes, found)
+        return _Reading(sum(places), places, sizes, found, min(positions))
+
+    def _ask_all(self, kind: bytes, text: bytes, before: int = 0, after: int = 0) -> Sequence[Answer]:
+        answers: Sequence[Answer] = self._ask([(EVERY, self._ranking, kind, text, before, after)])[0]
+        return answers
 
     def _ask(self, questions: list[Question]) -> list[Any]:
         """The questions go either all to single shards, or all to every one."""
         answers: list[Any] = []
         to_all = bool(questions) and questions[0][0] == EVERY
-        step = _STEP // self._shards.count + 1 if to_all else _STEP
         while len(answers) < len(questions):
-            found = self._shards.source.ask(questions[len(answers) : len(answers) + step])
+            found = self._shards.source.ask(questions[len(answers) : len(answers) + _STEP])
             if time.monotonic() > self._deadline:
                 raise Unavailable("Redis took too long to answer")
             if not self._complete_at or self._is_complete(chain(*found) if to_all else found):
@@ -192,6 +205,15 @@ class RedisOrder(Order):
         if time.monotonic() > self._deadline - READ_SECONDS + 1:
             raise Unavailable("the index is catching up with this leaderboard's new settings")
         return False
+
+
+def _reaches(reading: _Reading, member: bytes, share: int, rows: int) -> bool:
+    """Whether so many rows from `member` on come before any that a shard kept back, past its `share`."""
+    shards = zip(reading.members, reading.places, reading.sizes, strict=True)
+    if not (lasts := [own[-1] for own, place, size in shards if place + share < size]):
+        return True
+    last = min(lasts)
+    return sum(bisect.bisect(own, last) - bisect.bisect_left(own, member) for own in reading.members) >= rows
 
 
 def _merge(reading: _Reading, member: bytes, start: int, stop: int) -> Rows:

@@ -15,6 +15,13 @@ for i = 1, #ARGV, 5 do
 
   if kind == 'count' then  -- the text is a member, which need not be there
     place = call('ZLEXCOUNT', order, '-', '(' .. text)
+  elseif kind == 'counts' then  -- the text has many, each after its length, and their places take the place of members
+    local from, member = 1
+    members = {}
+    while from <= #text do
+      member, from = struct.unpack('>Hc0', text, from)
+      members[#members + 1] = call('ZLEXCOUNT', order, '-', '(' .. member)
+    end
   elseif kind == 'seek' then  -- the text is a place
     place = tonumber(text)
   elseif kind == 'keys' then  -- the text has a player on each line, and their values take the place of members

@@ -12,7 +12,7 @@ from toprung.model.errors import Unavailable
 from toprung.native.hashing import player_hashes
 
 EVERY = -1  # as a question's shard
-KEYS, FIND, COUNT, SEEK = b"keys", b"find", b"count", b"seek"
+KEYS, FIND, COUNT, COUNTS, SEEK = b"keys", b"find", b"count", b"counts", b"seek"
 
 # A shard, a ranking, a kind, a text, and how many members it wants before and after; see read.lua.
 Question = tuple[int, bytes, bytes, bytes, int, int]
