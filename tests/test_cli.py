@@ -10,6 +10,7 @@ from support import ADMIN_KEY, JWT_KEY, JWT_SECRET, TOPRUNG, Server
 
 import toprung
 from testbed.daemon import free_port, until
+from toprung.cli.output import print_table
 
 pytestmark = pytest.mark.setups("embedded")
 
@@ -39,6 +40,14 @@ def test_top_and_rank_show_text_as_text(server, remote):
     assert "is 1 of 3 with 0.000000001 (top 33.3%)" in remote("rank", board, "[red]a/../b[/red]")
     assert "not ranked" in remote("rank", board, "nobody", "--period", "weekly")
     assert json.loads(remote("rank", board, "c", "--json"))["rank"] == 2
+
+
+def test_a_table_lines_up_wide_letters_and_hides_controls(capsys):
+    print_table(["rank", "name"], [[9, "東京"], [10_000, "a\x1b[2J\nb"], [None, None]], marked=0)
+    lines = capsys.readouterr().out.splitlines()
+    assert lines == [" rank   name", "─" * 15, "    9   東京", "10000   a [2J b", "    -   -"]
+    print_table(["name", "score"], [["東京", 1], ["abc", 2]])
+    assert capsys.readouterr().out.splitlines()[2:] == ["東京       1", "abc        2"]
 
 
 def test_boards_keys_and_tokens(server, remote):

@@ -5,8 +5,12 @@ from decimal import Decimal
 from typing import Any
 
 import msgspec
+import typer
+from rich.cells import cell_len
 
 from toprung.model import parse
+
+_CONTROLS = dict.fromkeys([*range(32), *range(127, 160)], " ")  # a terminal would obey them
 
 
 def print_json(value: object) -> None:
@@ -40,16 +44,15 @@ def print_list(items: list[dict[str, Any]], fields: list[str], json: bool) -> No
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], *, marked: int | None = None) -> None:
-    """Cells are plain text, never markup. In a pipe, no line is wrapped."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    """Cells are plain text. Rich's own tables would take half a millisecond a row."""
+    cells = [list(columns), *([shown(cell).translate(_CONTROLS) for cell in row] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for column in columns:
-        table.add_column(column, justify="right" if column in ("rank", "score") else "left", overflow="fold")
-    for i, row in enumerate(rows):
-        table.add_row(*(Text(shown(cell)) for cell in row), style="bold" if i == marked else None)
-    console = Console()
-    (console if console.is_terminal else Console(width=10_000)).print(table)
+    def padded(cell: str, column: str, width: int) -> str:
+        gap = " " * (width - cell_len(cell))
+        return gap + cell if column in ("rank", "score") else cell + gap
+
+    head, *lines = ("   ".join(map(padded, row, columns, widths)).rstrip() for row in cells)
+    if marked is not None:
+        lines[marked] = typer.style(lines[marked], bold=True)
+    typer.echo("\n".join([head, "─" * (sum(widths) + 3 * len(widths) - 3), *lines]))
