@@ -13,7 +13,8 @@ from testbed.kafka import Kafka
 from testbed.postgres import Postgres, execute
 from testbed.redis import Cluster, Redis
 
-SETUPS = ["embedded", "postgres", "redis", "cluster"]
+# Every back end. One shard of Redis, "redis", differs only inside the index, so the tests of that ask for it.
+SETUPS = ["embedded", "postgres", "cluster"]
 _SERVERS = {"postgres", "redis", "cluster", "kafka"}
 
 
@@ -24,7 +25,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: runs only with --all")
     config.addinivalue_line("markers", "servers: needs PostgreSQL, Redis or Kafka, and runs only with --all")
-    config.addinivalue_line("markers", "setups(*names): the set-ups to run on, if not all")
+    config.addinivalue_line("markers", "setups(*names): the set-ups to run on, if not the usual ones")
 
 
 def pytest_generate_tests(metafunc):
@@ -58,7 +59,7 @@ def pytest_sessionfinish(session):
 
 @pytest.fixture(scope="session")
 def postgres():
-    with Postgres(max_connections=200) as server:
+    with Postgres(max_connections=200, fsync="off", full_page_writes="off") as server:  # the machine stays up
         yield server
 
 

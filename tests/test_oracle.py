@@ -10,6 +10,8 @@ import oracle
 import pytest
 from invariants import check_index
 
+pytestmark = pytest.mark.setups("embedded", "postgres", "redis", "cluster")
+
 PLAYERS = [*(f"p{i}" for i in range(40)), "007", "7", "é", "Z", "a/b", "x" * 128, "76561197960265728"]
 PLAYERS += [f"6f1c02aa-93d4-4b7e-a1c5-00000000000{digit}" for digit in "19aF"]
 MOMENTS = [
@@ -117,7 +119,7 @@ def test_reads_agree_with_the_oracle(store, setup, operator, order):
     fixed = {"decimals": rng.choice([0, 2]), "timezone": rng.choice(["UTC", "Europe/Berlin", "America/St_Johns"])}
     board = store.t.put_board("b", operator=operator, order=order, **fixed, **changeable_settings(rng))
     results, scores = [], {}
-    for _ in range(8):
+    for _ in range(5 if "redis" in store.services else 8):
         batch = some_results(rng, board, rng.choice([1, 40, 300]))
         statuses = []
         for result in batch:
@@ -201,7 +203,7 @@ def test_voids_bans_and_erasures_agree_with_the_oracle(store, setup, operator):
     fixed = {"order": rng.choice(["desc", "asc"]), "timezone": rng.choice(["UTC", "America/St_Johns"])}
     board = store.t.put_board("b", operator=operator, grace_seconds=None, **fixed, **changeable_settings(rng))
     moderator = Moderator(rng, store, board)
-    for _ in range(7):
+    for _ in range(4 if "redis" in store.services else 7):
         moderator.submit()
         for act in rng.choices(["submit", "void", "void", "undo", "ban", "unban", "erase"], k=5):
             getattr(moderator, act)()

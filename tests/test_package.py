@@ -18,8 +18,8 @@ def test_the_wheel_runs_outside_the_checkout_without_a_compiler(tmp_path):
     pip = [sys.executable, "-m", "pip", "--quiet"]
     subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT], check=True)
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
-    install = ["--python", tmp_path / "venv/bin/python", "install", "--only-binary=:all:", *tmp_path.glob("*.whl")]
-    subprocess.run([*pip, *install], check=True)
+    install = ["--python", tmp_path / "venv/bin/python", "install", "--only-binary=:all:", "--no-compile"]
+    subprocess.run([*pip, *install, *tmp_path.glob("*.whl")], check=True)
     with Server(tmp_path, command=[tmp_path / "venv/bin/toprung"], PATH="", XDG_CACHE_HOME=str(tmp_path)) as server:
         assert server.call("GET", f"/leaderboards/{server.board(('ada', 1))}/players/ada")["rank"] == 1
         assert server.status("/static/common/docs.css") == 200

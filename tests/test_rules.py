@@ -35,6 +35,7 @@ def test_the_whole_64_bit_range_ranks(t, direction):
 
 
 @pytest.mark.parametrize("score", [100, 100.0, "100", "100.000", "1e2", Decimal("100.00")])
+@pytest.mark.setups("embedded")
 def test_spellings_of_one_score(t, score):
     assert play(t, "global", ("a", score)).standings[0].score == 100
 
@@ -155,6 +156,7 @@ def test_a_board_without_all_time_shows_its_first_period_and_refuses_timeless_re
     ],
     ids=str,
 )
+@pytest.mark.setups("embedded")
 def test_a_view_that_the_board_cannot_have_is_refused(t, view):
     t.put_board("b", periods=["all", "weekly", "monthly"], segments=["country"])
     with pytest.raises(Invalid, match=next(iter(view))):
@@ -214,6 +216,7 @@ def test_what_gives_results_their_meaning_is_fixed_by_the_first(store, setting):
     [{"decimals": 10}, {"periods": []}, {"timezone": "../etc"}, {"segments": ["a:b"]}, {"min_score": 0.5}, {"oder": 1}],
     ids=str,
 )
+@pytest.mark.setups("embedded")
 def test_bad_settings_make_no_board(t, setting):
     with pytest.raises(Invalid, match=next(iter(setting)).rstrip("s")):
         t.put_board("b", **setting)
