@@ -1,5 +1,5 @@
 # This image has not been built or run yet; see docs/scaling.md.
-FROM python:3.13-slim
+FROM python:3.15-slim
 
 RUN --mount=type=bind,target=/source \
     pip install --no-cache-dir --constraint /source/constraints.txt "/source[scale]" \

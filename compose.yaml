@@ -41,7 +41,7 @@ services:
     volumes: ["redis:/data"]
 
   kafka:
-    image: apache/kafka:4.1.1
+    image: apache/kafka:4.4.0
     restart: unless-stopped
     ports: ["127.0.0.1:9092:9092"]
     environment:
