@@ -19,7 +19,8 @@ def _write(path, people, header, line, count):
         file.write(header)
         for step in (step[step < count] for step in people.steps()):
             times = (int(time.time()) - 365 * 86_400 + step * (364 * 86_400 / count)).astype("M8[s]").astype(str)
-            file.writelines(map(line.format, people.ids(step), people.scores(step).tolist(), step.tolist(), times))
+            columns = people.ids(step), people.scores(step).tolist(), step.tolist(), times
+            file.writelines(map(line.format, *columns, strict=True))
     return path
 
 

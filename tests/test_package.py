@@ -13,6 +13,12 @@ def test_the_command_line_loads_no_compiled_code():
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "False\n"
 
 
+def test_the_embedded_engine_and_the_client_load_no_driver(tmp_path):
+    use = f"import sys, toprung.cli.local, toprung.http.server; toprung.open({str(tmp_path)!r}).close()"
+    check = "print(*sys.modules.keys() & {'psycopg', 'redis', 'confluent_kafka', 'greenlet', 'pyarrow', 'apsw'})"
+    assert subprocess.check_output([sys.executable, "-c", f"{use}; {check}"], text=True) == "apsw\n"
+
+
 @pytest.mark.slow
 def test_the_wheel_runs_outside_the_checkout_without_a_compiler(tmp_path):
     pip = [sys.executable, "-m", "pip", "--quiet"]

@@ -6,8 +6,6 @@ with toprung.open("data") as t:
 """
 
 import os
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
 from toprung.directory import Directory
 from toprung.model.answers import (
@@ -35,11 +33,10 @@ from toprung.model.tiers import Tier
 from toprung.model.trust import AuditEntry, Ban, Flag, PersonalData, Void
 from toprung.model.webhooks import Webhook
 from toprung.services import FriendsService, Kafka, Services
-
-if TYPE_CHECKING:
-    from toprung.engine.ranking import Ranking
-    from toprung.engine.toprung import Toprung
-    from toprung.model.status import Backup
+lazy from toprung.engine.ranking import Ranking
+lazy from toprung.engine.toprung import Toprung
+lazy from toprung.log import backups
+lazy from toprung.model.status import Backup
 
 __all__ = [
     "AuditEntry", "Ban", "Board", "Boards", "Bucket", "Conflict", "DataError", "Distribution", "Entrant", "Entry",
@@ -59,10 +56,8 @@ def open(
     updater: bool = True,
     kafka: Kafka | None = None,
     friends: FriendsService | None = None,
-) -> "Toprung":
+) -> Toprung:
     """Open a data directory, which one process holds at a time, or join the nodes on a PostgreSQL `database`."""
-    from toprung.engine.toprung import Toprung
-
     if (path is None) == (database is None):
         raise Invalid("give either a data directory or a database")
     services = Services(database, redis, shards, updater, kafka, friends)
@@ -75,20 +70,11 @@ def restore(
     *,
     database: str | None = None,
     hold: bool = True,
-) -> "Backup":
+) -> Backup:
     """Restore a backup into an empty data directory or `database`, wholly or not at all.
 
     With `hold`, periods wait to close until `operations.release_hold("restore")`.
     """
-    from toprung.log import backups
-
     if (path is None) == (database is None):
         raise Invalid("give either a data directory or a database")
     return backups.restore(file, backups.place_of(path, database), hold=hold)
-
-
-def __getattr__(name: str) -> Any:
-    """The engine's classes load compiled code, so they are imported on first use."""
-    if name in ("Ranking", "Toprung"):
-        return getattr(import_module("toprung.engine.toprung"), name)
-    raise AttributeError(f"module 'toprung' has no attribute {name!r}")

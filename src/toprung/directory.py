@@ -133,7 +133,7 @@ def _drafted(path: Path) -> list[Path]:
     """What an unfinished restore has written. The draft, which marks the rest as ours, comes last."""
     if not (draft := path / _DRAFT_FILE).exists():
         return []
-    return [it for name in (*SECRET_FILES, f"{_DRAFT_FILE}-") for it in path.glob(f"{name}*")] + [draft]
+    return [*path.glob(f"{name}*") for name in (*SECRET_FILES, f"{_DRAFT_FILE}-")] + [draft]
 
 
 def _remove_draft(path: Path) -> None:

@@ -9,12 +9,10 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from greenlet import getcurrent, greenlet
 
-Q = TypeVar("Q")
-A = TypeVar("A")
 Done = Callable[[Any], object]  # takes what a query returned, or the error that it raised
 
 _ROUND = 256  # queries that may start in one round
@@ -24,7 +22,7 @@ class _Query(greenlet):
     pass
 
 
-class Source(Generic[Q, A]):
+class Source[Q, A]:
     def __init__(self, fetch: Callable[[list[Q]], Sequence[A]]) -> None:
         self._fetch = fetch
 
@@ -76,14 +74,14 @@ def _serve(function: Callable[[], object], done: Done) -> None:
         function, done = getcurrent().parent.switch(None, None)  # type: ignore[union-attr]
 
 
-def _outcome(function: Callable[[], A]) -> A | Exception:
+def _outcome[A](function: Callable[[], A]) -> A | Exception:
     try:
         return function()
     except Exception as error:
         return error
 
 
-def together(functions: Sequence[Callable[[], A]]) -> list[A]:
+def together[A](functions: Sequence[Callable[[], A]]) -> list[A]:
     """Call all the functions, with their round trips shared."""
     rounds = _Rounds()
     answers: list[Any] = [None] * len(functions)

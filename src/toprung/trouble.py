@@ -10,7 +10,7 @@ from toprung.model.errors import ToprungError
 class Trouble:
     """Tells of a failure once, however often it repeats, and of its end."""
 
-    _failing: ClassVar[WeakValueDictionary[int, "Trouble"]] = WeakValueDictionary()  # weak: work can be dropped
+    _failing: ClassVar[WeakValueDictionary[int, Trouble]] = WeakValueDictionary()  # weak: work can be dropped
 
     def __init__(self, work: str) -> None:
         self._work = work

@@ -14,6 +14,7 @@ from toprung.cli.output import print_json, print_list, print_table
 from toprung.model.errors import Invalid
 from toprung.model.keys import KeyRole
 from toprung.model.text import board_path, path
+lazy from toprung.http.tokens import Tokens, TokenSettings
 
 boards = typer.Typer(help="List, make, change and delete leaderboards.", no_args_is_help=True)
 keys = typer.Typer(help="List, make and revoke API keys.", no_args_is_help=True)
@@ -156,8 +157,6 @@ def token(
 ) -> None:
     """Print a player token, to try things out. In a game, its own login signs them."""
     if url is None and os.getenv("TOPRUNG_JWT_SECRET"):
-        from toprung.http.tokens import Tokens, TokenSettings
-
         answer = {"token": Tokens(TokenSettings.from_environment()).sign(player, seconds)}
     else:
         with connect(url, data) as api:

@@ -6,18 +6,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy import ssl
+
+lazy import httpx
 
 from toprung.directory import ADMIN_KEY_FILE, Directory, Held
 from toprung.model.errors import DataError
-
-if TYPE_CHECKING:
-    from toprung.client import Client
-    from toprung.engine.toprung import Toprung
+lazy from toprung.cli.local import in_process
+lazy from toprung.client import Client
+lazy from toprung.engine.toprung import Toprung
 
 
 class Api:
-    def __init__(self, client: "Client", engine: "Toprung | None" = None) -> None:
+    def __init__(self, client: Client, engine: Toprung | None = None) -> None:
         """There is an `engine` if it runs in this process."""
         self.client, self.engine, self.call = client, engine, client.request
 
@@ -28,7 +30,7 @@ class Api:
 
     def every(self, path: str, field: str, most: int | None = None, /, **query: object) -> list[Any]:
         """The items of all pages."""
-        return list(islice((item for page in self.pages(path, **query) for item in page[field]), most))
+        return list(islice((*page[field] for page in self.pages(path, **query)), most))
 
 
 @contextmanager
@@ -51,8 +53,6 @@ def connect(url: str | None, data: Path, *, create: bool = False, retries: int =
         directory.release()
         raise DataError(f"the data is in PostgreSQL, and no server holds {data}; give the --url of a running one")
     if url is None:
-        from toprung.cli.local import in_process
-
         with in_process(directory) as (client, t):
             yield Api(client, t)
     else:
@@ -62,15 +62,9 @@ def connect(url: str | None, data: Path, *, create: bool = False, retries: int =
             yield Api(client)
 
 
-def _remote(url: str, key: str | None, certificate: str | None, retries: int) -> "Client":
+def _remote(url: str, key: str | None, certificate: str | None, retries: int) -> Client:
     """A directory's own server is known by its `certificate`, whose name is seldom that of loopback."""
-    import ssl
-
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # its own command, which takes 30 ms to load
-    import httpx
-
-    from toprung.client import Client
-
     verify: ssl.SSLContext | bool = True
     if certificate:
         verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

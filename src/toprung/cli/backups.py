@@ -11,6 +11,7 @@ from toprung.cli.api import connect
 from toprung.cli.options import DEFAULT_DATA, Data, Url, app, option
 from toprung.directory import Directory
 from toprung.model.status import Backup
+lazy from toprung.log import backups
 
 
 @app.command()
@@ -21,9 +22,8 @@ def backup(
     database: Annotated[str | None, option("--database", "Read this PostgreSQL database directly.")] = None,
 ) -> None:
     """Write all the data as it stood at one moment, while results go on arriving. The file holds secrets."""
-    from toprung.log import backups
 
-    def from_server() -> Generator[bytes, None, None]:
+    def from_server() -> Generator[bytes]:
         with connect(url, data) as api:
             yield from api.client.backup()
 
@@ -41,8 +41,6 @@ def restore(
     hold: Annotated[bool, option("--hold/--no-hold", "Let no period close until the lost results are back.")] = True,
 ) -> None:
     """Restore a backup into an empty place, wholly or not at all. This also moves between SQLite and PostgreSQL."""
-    from toprung.log import backups
-
     done = backups.restore(file, database or data, hold=hold)
     own = f"--data {quote(str(data))}"
     print(f"Restored {_described(done)}. Serve it with: toprung serve {'--database URL' if database else own}")

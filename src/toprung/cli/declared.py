@@ -9,6 +9,8 @@ from toprung.cli.admin import boards
 from toprung.cli.api import connect
 from toprung.cli.options import DEFAULT_DATA, Data, Json, Url, option
 from toprung.cli.output import print_json, shown
+lazy from toprung.model import declared, parse
+lazy from toprung.model.boards import Board
 
 
 @boards.command("apply")
@@ -20,8 +22,6 @@ def apply_boards(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """Give the leaderboards in a file exactly its settings. Others are left alone."""
-    from toprung.model import declared
-
     wanted = {board.id: declared.change(None, board).after for board in declared.read(file)}
     with connect(url, data, create=not dry_run) as api:
         changes = api.call("PUT", "/leaderboards", {"leaderboards": wanted}, dry_run=dry_run)["changes"]
@@ -39,9 +39,6 @@ def apply_boards(
 @boards.command("export")
 def export_boards(url: Url = None, data: Data = DEFAULT_DATA) -> None:
     """Print every leaderboard's settings, as a file for `boards apply`."""
-    from toprung.model import declared, parse
-    from toprung.model.boards import Board
-
     with connect(url, data) as api:
         found = parse.convert(api.every("/leaderboards", "leaderboards"), list[Board])
     print(*map(declared.as_toml, found), sep="\n", end="")

@@ -13,6 +13,12 @@ from toprung.cli.api import connect
 from toprung.cli.options import DEFAULT_DATA, BoardId, Data, Revision, Url, app, option
 from toprung.cli.reads import FriendsOf, Period, Segment, Teams
 from toprung.model.errors import Invalid
+lazy from toprung.cli.importer import Importer
+lazy from toprung.files import elsewhere
+lazy from toprung.files.columns import Wanted
+lazy from toprung.files.results import Reading
+lazy from toprung.files.sheets import Sheet
+lazy from toprung.files.sorted_set import loads
 
 Kind = Literal["results", "friends", "profiles"]
 
@@ -50,12 +56,6 @@ def import_(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """Bring in results, friends or profiles. Importing the same again changes nothing. Exits with 1 on a bad row."""
-    from toprung.cli.importer import Importer
-    from toprung.files import elsewhere
-    from toprung.files.columns import Wanted
-    from toprung.files.results import Reading
-    from toprung.files.sheets import Sheet
-
     is_redis = file.startswith(("redis://", "rediss://"))
     if (kind == "results") != (board is not None):
         raise Invalid("results need a --board, and friends and profiles take none")
@@ -79,8 +79,6 @@ def import_(
             sheet = Sheet(Path(file), reading.wanted(settings), format, encoding)
             importer.results(board, elsewhere.loads(sheet, settings, reading))
         else:
-            from toprung.files.sorted_set import loads
-
             importer.results(board, loads(file, sorted_set, api.client.board(board), reading.source, rounds))
     raise typer.Exit(importer.tally["bad"] > 0)
 

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
@@ -21,8 +21,6 @@ from toprung.model import limits
 from toprung.model.errors import ToprungError
 from toprung.model.results import ACCEPTED, Outcome, Result, Submission, outcomes
 from toprung.model.text import board_path
-
-T = TypeVar("T")
 
 _OUTCOMES = {
     "duplicate": "already there",
@@ -57,7 +55,7 @@ class Importer:
         with self._in_turn(store) as send:
             self._carry(people.pairs(sheet, role), send)
 
-    def _carry(self, loads: Iterable[Load[T]], send: Send[T]) -> None:
+    def _carry[T](self, loads: Iterable[Load[T]], send: Send[T]) -> None:
         gc.freeze()
         try:
             with self._bar:
@@ -83,7 +81,7 @@ class Importer:
         return lambda: outcomes(answer.result())
 
     @contextmanager
-    def _in_turn(self, store: Callable[[list[T]], Sequence[Outcome]]) -> Iterator[Send[T]]:
+    def _in_turn[T](self, store: Callable[[list[T]], Sequence[Outcome]]) -> Iterator[Send[T]]:
         """One request at a time, which keeps the file's order, while the next is read."""
         with ThreadPoolExecutor(1) as thread:
             yield lambda items: thread.submit(store, items).result

@@ -180,7 +180,7 @@ def export_player(player: PlayerId, url: Url = None, data: Data = DEFAULT_DATA) 
     with connect(url, data) as api:
         first, *rest = api.pages(path("personal-data", player))
     del first["next_cursor"]
-    print_json(first | {"results": [result for page in (first, *rest) for result in page["results"]]})
+    print_json(first | {"results": [*page["results"] for page in (first, *rest)]})
 
 
 @players.command()

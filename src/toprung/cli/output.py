@@ -52,7 +52,7 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], *, mar
         gap = " " * (width - cell_len(cell))
         return gap + cell if column in ("rank", "score") else cell + gap
 
-    head, *lines = ("   ".join(map(padded, row, columns, widths)).rstrip() for row in cells)
+    head, *lines = ("   ".join(map(padded, row, columns, widths, strict=True)).rstrip() for row in cells)
     if marked is not None:
         lines[marked] = typer.style(lines[marked], bold=True)
     typer.echo("\n".join([head, "─" * (sum(widths) + 3 * len(widths) - 3), *lines]))

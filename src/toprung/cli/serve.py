@@ -5,6 +5,11 @@ from typing import Annotated, Literal
 from toprung.cli.options import DEFAULT_DATA, app, option, words
 from toprung.model.errors import Invalid
 from toprung.services import FriendsService, Kafka, Services
+lazy from toprung.http import server
+lazy from toprung.http.settings import Settings, Tls
+lazy from toprung.http.throttle import RateLimits
+lazy from toprung.http.tokens import TokenSettings
+lazy from toprung.model import declared
 
 
 @app.command()
@@ -44,12 +49,6 @@ def serve(
     set is generated and kept in the data directory. Kafka's SASL password is TOPRUNG_KAFKA_PASSWORD, and
     the friends service's bearer token TOPRUNG_FRIENDS_TOKEN.
     """
-    from toprung.http import server
-    from toprung.http.settings import Settings, Tls
-    from toprung.http.throttle import RateLimits
-    from toprung.http.tokens import TokenSettings
-    from toprung.model import declared
-
     friends = FriendsService(friends_url, os.getenv("TOPRUNG_FRIENDS_TOKEN") or None) if friends_url else None
     services = Services(
         database, redis, shards, updater, _kafka(kafka, topic, kafka_group, kafka_option or []), friends

@@ -7,8 +7,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from toprung.client.modes import Calls, W, call, series
+from toprung.client.modes import Calls, call, series
 from toprung.client.ranking import RemoteRanking
+from toprung.client.wires import Wire
 from toprung.model import limits, parse
 from toprung.model.answers import Boards, History, PastResult, Profile, Standing, Standings
 from toprung.model.boards import DEFAULT_BOARD, Board
@@ -40,7 +41,7 @@ def _bodies(results: Sequence[object]) -> Iterator[bytes]:
         yield from _bodies(results[half:])
 
 
-class ServerCalls(Calls[W]):
+class ServerCalls[W: Wire](Calls[W]):
     # Results
 
     @call
@@ -88,7 +89,7 @@ class ServerCalls(Calls[W]):
     @series
     def export_results(
         self, leaderboard: str = DEFAULT_BOARD, *, period: str | None = None, format: Literal["csv", "jsonl"] = "csv"
-    ) -> AsyncGenerator[bytes, None]:
+    ) -> AsyncGenerator[bytes]:
         """The results that count, as the pieces of a file."""
         query = {"period": period, "format": format}
         return self._connection.download(board_path(leaderboard, "results"), query, timeout=None)
@@ -113,26 +114,26 @@ class ServerCalls(Calls[W]):
         return RemoteRanking(self._connection, board_path(leaderboard), view | more)
 
     @series
-    def standings(self, player_id: Id, *, period: str | None = None) -> AsyncGenerator[Standing, None]:
+    def standings(self, player_id: Id, *, period: str | None = None) -> AsyncGenerator[Standing]:
         """Where the player is ranked, on every board."""
         return self._connection.every(Standings, "standings", path("standings", player_id), {"period": period})
 
     @series
-    def history(self, player_id: Id, leaderboard: str = DEFAULT_BOARD) -> AsyncGenerator[PastResult, None]:
+    def history(self, player_id: Id, leaderboard: str = DEFAULT_BOARD) -> AsyncGenerator[PastResult]:
         """The player's results, last received first."""
         return self._connection.every(History, "results", board_path(leaderboard, "history", player_id), {})
 
     @series
-    def periods(self, leaderboard: str = DEFAULT_BOARD, *, kind: str | None = None) -> AsyncGenerator[Period, None]:
+    def periods(self, leaderboard: str = DEFAULT_BOARD, *, kind: str | None = None) -> AsyncGenerator[Period]:
         return self._connection.every(Periods, "periods", board_path(leaderboard, "periods"), {"kind": kind})
 
     @series
-    def winners(self, leaderboard: str, period: str, *, revision: int | None = None) -> AsyncGenerator[Winner, None]:
+    def winners(self, leaderboard: str, period: str, *, revision: int | None = None) -> AsyncGenerator[Winner]:
         target = board_path(leaderboard, "periods", period, "winners")
         return self._connection.every(Winners, "winners", target, {"revision": revision, "n": limits.PAGE})
 
     @series
-    def placings(self, player_id: Id, leaderboard: str = DEFAULT_BOARD) -> AsyncGenerator[Placing, None]:
+    def placings(self, player_id: Id, leaderboard: str = DEFAULT_BOARD) -> AsyncGenerator[Placing]:
         return self._connection.every(Placings, "placings", board_path(leaderboard, "placings", player_id), {})
 
     # Leagues, teams and tournaments
@@ -169,7 +170,7 @@ class ServerCalls(Calls[W]):
         return await self._connection.ask(Board, "GET", board_path(leaderboard), {})
 
     @series
-    def boards(self) -> AsyncGenerator[Board, None]:
+    def boards(self) -> AsyncGenerator[Board]:
         return self._connection.every(Boards, "leaderboards", "/leaderboards", {})
 
     @call
@@ -207,7 +208,7 @@ class ServerCalls(Calls[W]):
     # Operations
 
     @series
-    def backup(self) -> AsyncGenerator[bytes, None]:
+    def backup(self) -> AsyncGenerator[bytes]:
         """The pieces of a file for `toprung restore`."""
         return self._connection.download("/backup", {}, timeout=None)
 

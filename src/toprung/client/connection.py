@@ -5,7 +5,7 @@ import random
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing, suppress
 from decimal import Decimal
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import httpx
 import msgspec
@@ -14,8 +14,6 @@ from toprung.client.wires import Wire
 from toprung.model import parse
 from toprung.model.errors import Invalid, TooFrequent, ToprungError, Unavailable, error_for
 
-T = TypeVar("T")
-W = TypeVar("W", bound=Wire)
 Query = Mapping[str, object]
 
 _SILENT_SECONDS = 45  # a live stream is never quiet for this long
@@ -30,13 +28,13 @@ class _Problem(msgspec.Struct):
 _decode_plain = msgspec.json.Decoder(float_hook=Decimal).decode
 
 
-class Connection(Generic[W]):
+class Connection[W: Wire]:
     def __init__(self, wire: W, url: str, key: str | None, retries: int) -> None:
         self.wire, self._retries = wire, retries
         self._url = (url if "://" in url else f"http://{url}").rstrip("/")
         self._headers = {"authorization": f"Bearer {key}"} if key else {}
 
-    async def ask(
+    async def ask[T](
         self, kind: type[T], method: str, path: str, query: Query, body: object = None, *, is_safe: bool = True
     ) -> T:
         """A call that `is_safe` to repeat is retried even if the server may have acted on it."""
@@ -47,7 +45,7 @@ class Connection(Generic[W]):
         except msgspec.DecodeError as error:
             raise Unavailable(f"the answer from {self._url} cannot be read ({error}); is it Toprung?") from None
 
-    async def every(self, kind: type[Any], field: str, path: str, query: Query) -> AsyncGenerator[Any, None]:
+    async def every(self, kind: type[Any], field: str, path: str, query: Query) -> AsyncGenerator[Any]:
         """The items in one field of all pages."""
         cursor = None
         while True:
@@ -57,7 +55,7 @@ class Connection(Generic[W]):
             if not (cursor := page.next_cursor):
                 return
 
-    async def download(self, path: str, query: Query, **more: Any) -> AsyncGenerator[bytes, None]:
+    async def download(self, path: str, query: Query, **more: Any) -> AsyncGenerator[bytes]:
         reply = await self._send(self._request("GET", path, query, None, **more), True, stream=True)
         try:
             async with aclosing(self.wire.pieces(reply)) as pieces:
@@ -66,7 +64,7 @@ class Connection(Generic[W]):
         except httpx.HTTPError as error:
             raise Unavailable(f"the answer from {self._url} was cut short: {error}") from None
 
-    async def watch(self, kind: type[T], path: str, query: Query) -> AsyncGenerator[T, None]:
+    async def watch[T](self, kind: type[T], path: str, query: Query) -> AsyncGenerator[T]:
         """Each new state of a view, for ever. It connects again after any outage."""
         last, timeout = b"", httpx.Timeout(10, read=_SILENT_SECONDS)
         while True:

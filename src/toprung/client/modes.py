@@ -6,22 +6,18 @@ A call is written as a coroutine. On a blocking wire it never suspends, so it ca
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from contextlib import suppress
 from functools import wraps
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
+from typing import Any, Concatenate, overload
 
 from toprung.client.connection import Connection
 from toprung.client.wires import AsyncWire, BlockingWire, Wire
 
-P = ParamSpec("P")
-T = TypeVar("T")
-W = TypeVar("W", bound=Wire)
 
-
-class Calls(Generic[W]):
+class Calls[W: Wire]:
     def __init__(self, connection: Connection[W]) -> None:
         self._connection = connection
 
 
-def finish(coroutine: Coroutine[Any, Any, T]) -> T:
+def finish[T](coroutine: Coroutine[Any, Any, T]) -> T:
     try:
         coroutine.send(None)
     except StopIteration as end:
@@ -29,7 +25,7 @@ def finish(coroutine: Coroutine[Any, Any, T]) -> T:
     raise AssertionError("a blocking call has suspended")
 
 
-def _each(items: AsyncGenerator[T, None]) -> Generator[T, None, None]:
+def _each[T](items: AsyncGenerator[T]) -> Generator[T]:
     try:
         with suppress(StopAsyncIteration):
             while True:
@@ -47,7 +43,7 @@ def _bound(function: Callable[..., Any], owner: Calls[Any] | None, unwrap: Calla
     return wraps(method)(lambda *args, **more: unwrap(method(*args, **more)))
 
 
-class call(Generic[P, T]):
+class call[**P, T]:
     """A method that returns a value, or on the asynchronous client, something to await."""
 
     def __init__(self, function: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]) -> None:
@@ -63,17 +59,17 @@ class call(Generic[P, T]):
         return _bound(self._function, owner, finish)
 
 
-class series(Generic[P, T]):
+class series[**P, T]:
     """A method for `for`, or on the asynchronous client, for `async for`."""
 
-    def __init__(self, function: Callable[Concatenate[Any, P], AsyncGenerator[T, None]]) -> None:
+    def __init__(self, function: Callable[Concatenate[Any, P], AsyncGenerator[T]]) -> None:
         self._function = function
 
     @overload
-    def __get__(self, owner: Calls[BlockingWire], kind: object) -> Callable[P, Generator[T, None, None]]: ...
+    def __get__(self, owner: Calls[BlockingWire], kind: object) -> Callable[P, Generator[T]]: ...
 
     @overload
-    def __get__(self, owner: Calls[AsyncWire], kind: object) -> Callable[P, AsyncGenerator[T, None]]: ...
+    def __get__(self, owner: Calls[AsyncWire], kind: object) -> Callable[P, AsyncGenerator[T]]: ...
 
     def __get__(self, owner: Calls[Any] | None, kind: object) -> Any:
         return _bound(self._function, owner, _each)

@@ -4,14 +4,15 @@ from collections.abc import AsyncGenerator, Sequence
 from typing import Literal
 
 from toprung.client.connection import Connection, Query
-from toprung.client.modes import Calls, W, call, series
+from toprung.client.modes import Calls, call, series
+from toprung.client.wires import Wire
 from toprung.model import limits
 from toprung.model.answers import Distribution, Entry, Page, Place, Ranks, Standing
 from toprung.model.scores import Score
 from toprung.model.text import as_text, path
 
 
-class RemoteRanking(Calls[W]):
+class RemoteRanking[W: Wire](Calls[W]):
     """One board in one period and segment, or among friends. Each call sees the latest results."""
 
     def __init__(self, connection: Connection[W], board_path: str, view: Query) -> None:
@@ -24,7 +25,7 @@ class RemoteRanking(Calls[W]):
         return await self._connection.ask(Page, "GET", f"{self._path}/top", self._view | query)
 
     @series
-    def entries(self, page_size: int = limits.PAGE) -> AsyncGenerator[Entry, None]:
+    def entries(self, page_size: int = limits.PAGE) -> AsyncGenerator[Entry]:
         """From the top down, fetching a page at a time."""
         return self._connection.every(Page, "entries", f"{self._path}/top", self._view | {"n": page_size})
 
@@ -66,17 +67,17 @@ class RemoteRanking(Calls[W]):
         return await self._connection.ask(Distribution, "GET", f"{self._path}/distribution", query)
 
     @series
-    def watch_top(self, n: int = 100) -> AsyncGenerator[Page, None]:
+    def watch_top(self, n: int = 100) -> AsyncGenerator[Page]:
         """The top page now and after each change, through any outage."""
         return self._connection.watch(Page, f"{self._path}/stream", self._view | {"n": n})
 
     @series
-    def watch(self, player_id: str | int, *, around: int = 5) -> AsyncGenerator[Standing, None]:
+    def watch(self, player_id: str | int, *, around: int = 5) -> AsyncGenerator[Standing]:
         """A player's standing now and after each change, through any outage."""
         query = self._view | {"player": as_text(player_id), "around": around}
         return self._connection.watch(Standing, f"{self._path}/stream", query)
 
     @series
-    def export(self, format: Literal["csv", "jsonl"] = "csv") -> AsyncGenerator[bytes, None]:
+    def export(self, format: Literal["csv", "jsonl"] = "csv") -> AsyncGenerator[bytes]:
         """The whole ranking at one moment, as the pieces of a file."""
         return self._connection.download(f"{self._path}/export", self._view | {"format": format}, timeout=None)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import AsyncGenerator
 from typing import Protocol
+lazy import asyncio
 
 import httpx
 
@@ -13,7 +14,7 @@ class Wire(Protocol):
 
     async def send(self, request: httpx.Request, stream: bool) -> httpx.Response: ...
 
-    def pieces(self, reply: httpx.Response) -> AsyncGenerator[bytes, None]:
+    def pieces(self, reply: httpx.Response) -> AsyncGenerator[bytes]:
         """The body of a reply, which is then closed."""
 
     async def sleep(self, seconds: float) -> None: ...
@@ -26,7 +27,7 @@ class BlockingWire:
     async def send(self, request: httpx.Request, stream: bool) -> httpx.Response:
         return self.http.send(request, stream=stream)
 
-    async def pieces(self, reply: httpx.Response) -> AsyncGenerator[bytes, None]:
+    async def pieces(self, reply: httpx.Response) -> AsyncGenerator[bytes]:
         try:
             for piece in reply.iter_bytes():
                 yield piece
@@ -44,7 +45,7 @@ class AsyncWire:
     async def send(self, request: httpx.Request, stream: bool) -> httpx.Response:
         return await self.http.send(request, stream=stream)
 
-    async def pieces(self, reply: httpx.Response) -> AsyncGenerator[bytes, None]:
+    async def pieces(self, reply: httpx.Response) -> AsyncGenerator[bytes]:
         try:
             async for piece in reply.aiter_bytes():
                 yield piece
@@ -52,6 +53,4 @@ class AsyncWire:
             await reply.aclose()
 
     async def sleep(self, seconds: float) -> None:
-        import asyncio  # which commands start sooner without
-
         await asyncio.sleep(seconds)

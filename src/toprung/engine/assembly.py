@@ -40,6 +40,10 @@ from toprung.model.results import Submission, Verdict
 from toprung.roster import Roster
 from toprung.services import Services
 from toprung.trouble import Trouble
+lazy from toprung.engine.redis_node import RedisNode
+lazy from toprung.gather import Gatherer
+lazy from toprung.ingest.kafka import Consumer
+lazy from toprung.log.postgres.log import PostgresLog
 
 
 class Assembly:
@@ -78,8 +82,6 @@ class Assembly:
             undo.callback((patient := Writer()).close)
             self._lanes[True] = patient, recorder(patient.settle).record
         if self.is_shared:
-            from toprung.gather import Gatherer
-
             self.gatherer = Gatherer()
             undo.callback(self.gatherer.close)
         if not seen.position:
@@ -89,8 +91,6 @@ class Assembly:
 
         self.operations = Operations(node, self.is_shared, self.record)
         if services.kafka:  # before the steward, so that nothing closes without it
-            from toprung.ingest.kafka import Consumer
-
             self.operations.consumer = Consumer(services.kafka, log, self.enqueue, clock, node.catalog.next_due)
             undo.callback(self.operations.consumer.close)
         undo.callback(
@@ -129,15 +129,11 @@ def _open_node(source: Directory | None, services: Services, options: Options, w
         assert source is not None
         return _embedded(source, options, writer, undo)
 
-    from toprung.log.postgres.log import PostgresLog
-
     log = PostgresLog(services.database)
     undo.callback(log.close)
     if services.redis is None:
         projection = checkpoint.restore(log.seed, lambda roster: log, options)
         return MemoryNode(projection, writer, options, is_shared=True)
-
-    from toprung.engine.redis_node import RedisNode
 
     return RedisNode(log, services, options)
 

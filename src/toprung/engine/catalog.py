@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from time import monotonic
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 from toprung.engine.live import Issue, Ledger, LiveBoard
 from toprung.engine.tally import Tally
@@ -16,7 +16,6 @@ from toprung.log.interface import Also, Log, Lost, Stale
 from toprung.log.records import Event, RefillAsked
 from toprung.model.errors import Conflict, Invalid, NotFound, ToprungError, Unavailable, shown
 
-T = TypeVar("T")
 Rankings = tuple[int, Collection[str] | None]  # a shelf, or some periods on it
 
 
@@ -86,7 +85,7 @@ class Catalog:
 
     # Writing
 
-    def decide(self, attempt: Callable[[], T], settle: Callable[[], None] = lambda: None) -> T:
+    def decide[T](self, attempt: Callable[[], T], settle: Callable[[], None] = lambda: None) -> T:
         """Run an attempt that appends to the log. If it went by outdated boards, run it again on the latest."""
         self.check_running()
         try:
@@ -97,7 +96,7 @@ class Catalog:
         except Lost as error:
             self.stop(error)
 
-    def decide_alone(self, attempt: Callable[[], T]) -> T:
+    def decide_alone[T](self, attempt: Callable[[], T]) -> T:
         """Run an attempt with the whole log applied, and with nobody else appending before it does."""
         while True:
             self.follow()

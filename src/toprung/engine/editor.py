@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from typing import TypeVar
 
 from msgspec import structs
 
@@ -23,8 +22,6 @@ from toprung.model.boards import Board
 from toprung.model.declared import Change
 from toprung.model.errors import Invalid
 from toprung.model.times import SECOND
-
-T = TypeVar("T")
 
 _UNPLAYED = 2 * limits.SECONDS_AHEAD * SECOND  # no result can have finished this far ahead, whatever its node's clock
 
@@ -138,7 +135,7 @@ class Editor:
             self._node.check_readable()
             time.sleep(pause := min(pause * 1.5, 0.1))
 
-    def _decide(self, attempt: Callable[[], T]) -> T:
+    def _decide[T](self, attempt: Callable[[], T]) -> T:
         """Follow first: a refusal, or a change that turns out to be none, must go by the latest boards too."""
 
         def on_the_latest() -> T:

@@ -8,7 +8,7 @@
 
 from array import array
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from toprung.model.boards import Board
 from toprung.model.scores import HIGHEST, LOWEST
 from toprung.native.hashing import earlier_repeats
 from toprung.native.jit import Ints, inner, kernel
-
-K = TypeVar("K", bound=Hashable)
 
 _BEST, _SUM, _LATEST = range(3)
 
@@ -30,7 +28,7 @@ class Rule(NamedTuple):
     subscore_limit: int
 
     @classmethod
-    def of(cls, board: Board) -> "Rule":
+    def of(cls, board: Board) -> Rule:
         operator = {"best": _BEST, "sum": _SUM, "latest": _LATEST}[board.operator]
         return cls(operator, -(board.order == "desc"), -(board.ties == "last"), board.packing.limit)
 
@@ -156,7 +154,7 @@ def fold(plan: bytes, players: Ints, scores: Ints, times: Ints, look_up: Callabl
     return Folded(changes, ends, count, overflows)
 
 
-def fold_apart(
+def fold_apart[K: Hashable](
     rule: Rule,
     feeds: Sequence[frozenset[K]],
     player_ids: Sequence[str],
@@ -168,7 +166,7 @@ def fold_apart(
     if not feeds:
         return {}
     kinds = dict.fromkeys(feeds)
-    names, ids = list(dict.fromkeys(name for feed in kinds for name in feed)), list(dict.fromkeys(player_ids))
+    names, ids = list(dict.fromkeys(*feed for feed in kinds)), list(dict.fromkeys(player_ids))
     rankings, players = {name: i for i, name in enumerate(names)}, {it: i for i, it in enumerate(ids)}
     plans = {feed: plan_for(rule, [rankings[name] for name in feed]) for feed in kinds}
 

@@ -21,7 +21,7 @@ class Listed(Order):
             self._arrange(ids, *whole.keys(ids))
 
     @classmethod
-    def of(cls, keys: Mapping[str, tuple[int, int]]) -> "Listed":
+    def of(cls, keys: Mapping[str, tuple[int, int]]) -> Listed:
         listed, ids = cls(), sorted(keys)
         listed._arrange(ids, *np.array([keys[it] for it in ids], np.int64).reshape(-1, 2).T)
         return listed

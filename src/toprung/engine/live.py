@@ -105,10 +105,10 @@ class LiveBoard:
             self.ledger.segments.setdefault(segment.partition(":")[0], set()).add(segment)
 
     def use_segments_of(self, batch: Batch) -> None:
-        self.use(segment for attributes in set(batch.attributes) for segment in self.segments_of(attributes))
+        self.use(*self.segments_of(attributes) for attributes in set(batch.attributes))
 
     def used(self) -> list[str]:
-        return sorted(segment for segments in list(self.ledger.segments.values()) for segment in segments.copy())
+        return sorted(*segments.copy() for segments in list(self.ledger.segments.values()))
 
     def segments_of(self, attributes: str | None) -> tuple[str, ...]:
         return _segments(self.board.segments, attributes) if attributes and self.board.segments else ()
@@ -158,7 +158,7 @@ class LiveBoard:
             self.ledger.issues[key] = Issue(1, position, now, self.board, by_admin or not is_history)
         self._schedule(keys)
 
-    def take_over(self, old: "LiveBoard", keys: Iterable[str], now: int) -> None:
+    def take_over(self, old: LiveBoard, keys: Iterable[str], now: int) -> None:
         """After a refill. A season may have new bounds, so any of the board's results may feed it."""
         new, self.ledger.first_result_at = OpenPeriod(self.number, now, now), old.ledger.first_result_at
         self.ledger.round, self.ledger.seated_at = old.ledger.round, old.ledger.seated_at

@@ -1,7 +1,7 @@
 """What an operator asks of a node: `Toprung.operations`."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import Annotated, NamedTuple
 
 from msgspec import Meta
 
@@ -16,9 +16,7 @@ from toprung.model.scores import HIGHEST, LOWEST
 from toprung.model.status import KafkaStatus, Retried, SetAsidePage, Status, Verification
 from toprung.model.text import checked_text
 from toprung.model.times import SECOND, from_micros
-
-if TYPE_CHECKING:
-    from toprung.ingest.kafka import Consumer
+lazy from toprung.ingest.kafka import Consumer
 
 _Int64 = Annotated[int, Meta(ge=LOWEST, le=HIGHEST)]
 _Cursor = tuple[Annotated[str, Meta(pattern=r"^[\w.-]*$")], _Int64, _Int64, _Int64]

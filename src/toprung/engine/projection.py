@@ -6,7 +6,6 @@ One thread at a time changes it. Readers of a memory index hold `lock`, and alwa
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import compress, pairwise
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -22,7 +21,6 @@ from toprung.log.records import Batch, BoardsUsed, Event, PlayerErased, Recounte
 from toprung.model.errors import Unavailable
 from toprung.native.jit import Ints
 
-W = TypeVar("W", bound=WritableIndex)
 _Feeds = Callable[[LiveBoard, int | None, str | None], list[Name]]  # from a result's second and attributes
 
 _ROW_WORK = 4  # replaying a row takes as long as setting this many keys
@@ -30,7 +28,7 @@ _RECOUNT_WORK = 2000
 _PUT_STEP = 512  # results set in one hold of the lock
 
 
-class Projection(Catalog, Generic[W]):
+class Projection[W: WritableIndex](Catalog):
     def __init__(self, log: Log, index: W) -> None:
         super().__init__(log, index.lock)
         self.index = index

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Container, Iterator, Sequence
 from functools import cache
 from itertools import compress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,9 +19,7 @@ from toprung.log.records import Played, PlayerErased, Recounted, ints
 from toprung.log.trust import bans, erasures, subjects
 from toprung.model import calendar, periods
 from toprung.model.times import SECOND
-
-if TYPE_CHECKING:
-    from toprung.engine.projection import Projection
+lazy from toprung.engine.projection import Projection
 
 Keys = dict[tuple[Name, str], tuple[int, int]]  # a major and minor, by ranking and player
 
@@ -78,9 +76,9 @@ def _feeds(live: LiveBoard, rows: list[Played]) -> list[frozenset[Name]]:
     return list(map(feeds.__getitem__, kinds))
 
 
-def after_event(projection: "Projection[Any]", position: int, event: Recounted) -> Revisions:
+def after_event(projection: Projection[Any], position: int, event: Recounted) -> Revisions:
     log, revisions = projection.log, dict[tuple[int, Name, str], tuple[int, int]]()
-    ids = subjects.ids(log.sql, {digest for own in event.subjects.values() for digest in own})
+    ids = subjects.ids(log.sql, {*own for own in event.subjects.values()})
     players = _ours(log, list(ids.values()))
     sanctions, by_board = bans.of(log.sql, log.seed, players, position), cache(lambda: pasts(log, players))
     for live, stop in _counted(projection, event.subjects, position):
@@ -96,7 +94,7 @@ def after_event(projection: "Projection[Any]", position: int, event: Recounted) 
     return revisions
 
 
-def after_erasure(projection: "Projection[Any]", position: int, event: PlayerErased) -> Revisions:
+def after_erasure(projection: Projection[Any], position: int, event: PlayerErased) -> Revisions:
     """The history is gone, so every open ranking of their boards is tried."""
     projection.erased.update(players := _ours(projection.log, erasures.player_at(projection.log.sql, position)))
     boards = [live for live, _ in _counted(projection, event.boards, position)]
@@ -112,7 +110,7 @@ def _ours(log: Log, player_ids: list[str]) -> list[str]:
     return list(compress(player_ids, log.has_players(player_ids)))
 
 
-def _counted(projection: "Projection[Any]", boards: Collection[str], position: int) -> Iterator[tuple[LiveBoard, int]]:
+def _counted(projection: Projection[Any], boards: Collection[str], position: int) -> Iterator[tuple[LiveBoard, int]]:
     """Each board, and any refill of it, with the position up to which it has counted."""
     for board_id in boards:
         yield projection.boards[board_id], position

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from toprung.engine import validity
 from toprung.engine.catalog import Refill
@@ -13,12 +13,10 @@ from toprung.log.records import Batch, RefillDone, RefillRefused
 from toprung.model import calendar
 from toprung.model.errors import Conflict, Invalid
 from toprung.model.times import SECOND
-
-if TYPE_CHECKING:
-    from toprung.engine.projection import Projection
+lazy from toprung.engine.projection import Projection
 
 
-def advance(projection: "Projection[Any]", clock: Callable[[], int] | None) -> bool:
+def advance(projection: Projection[Any], clock: Callable[[], int] | None) -> bool:
     """Take a step with each, and say if any has more to take. With a `clock`, log the outcome of those that end."""
     is_busy = False
     for refill in list(projection.refills.values()):
@@ -29,16 +27,16 @@ def advance(projection: "Projection[Any]", clock: Callable[[], int] | None) -> b
     return is_busy
 
 
-def finish(projection: "Projection[Any]", refill: Refill) -> None:
+def finish(projection: Projection[Any], refill: Refill) -> None:
     while not _step(projection, refill):
         pass
 
 
-def _is_pending(projection: "Projection[Any]", refill: Refill) -> bool:
+def _is_pending(projection: Projection[Any], refill: Refill) -> bool:
     return projection.refills.get(refill.live.board.id) is refill
 
 
-def _step(projection: "Projection[Any]", refill: Refill) -> bool:
+def _step(projection: Projection[Any], refill: Refill) -> bool:
     """Say whether it has now counted all that the projection has, or else cannot."""
     live, end = refill.live, projection.position + 1
     if refill.next is None:
@@ -63,14 +61,14 @@ def _make_room(refill: Refill, batch: Batch) -> None:
     """Open the periods and segments that these results need, void or not. Closed periods stay closed."""
     live, times = refill.live, zip(batch.times.tolist(), batch.timeless, strict=True)
     seconds = {time // SECOND for time, is_timeless in times if not is_timeless}
-    met = {key for second in seconds for key in calendar.keys_at(live.board, second)} - refill.closed
+    met = {*calendar.keys_at(live.board, second) for second in seconds} - refill.closed
     live.open([key for key in met if not live.is_fed(key) and not live.is_lost(key)], 0, 0)
     live.use_segments_of(batch)
     for attribute, segments in live.ledger.segments.items():
         check_segment_count(attribute, len(segments))
 
 
-def _conclude(projection: "Projection[Any]", refill: Refill, clock: Callable[[], int]) -> None:
+def _conclude(projection: Projection[Any], refill: Refill, clock: Callable[[], int]) -> None:
     if _is_pending(projection, refill):
         finish(projection, refill)
         live, refusal = refill.live, refill.refusal

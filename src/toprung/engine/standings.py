@@ -74,10 +74,10 @@ def entries_from(live: LiveBoard, order: Order, start: int, rows: Rows) -> list[
     ranks: Iterable[int] = range(start + 1, start + 1 + len(ids))
     if live.board.numbering == "competition" and ids:
         firsts = {int(majors[0]): rank_at(live.board, order, start, int(majors[0])) if start else 1}
-        ranks = map(firsts.setdefault, majors.tolist(), ranks)
+        ranks = map(firsts.setdefault, majors.tolist(), ranks, strict=True)
     live.rule.unpack(majors, minors)
     times = map(EPOCH.__add__, minors.view(_MICROSECONDS).tolist())
-    entries = list(map(Entry, ranks, ids, _scores(live, majors), times))
+    entries = list(map(Entry, ranks, ids, _scores(live, majors), times, strict=True))
     if live.board.subscore:
         for entry, units in zip(entries, majors.tolist(), strict=True):
             entry.subscore = live.board.subscore_of(units)

@@ -74,7 +74,7 @@ class TeamTables:
         segments: Iterable[str]
         if old and live.revised_at <= old.position and position - old.position <= 10 * READ_STEP:
             named = set(self._log.results(old.position + 1, position + 1, live.number).attributes)
-            keys, segments = old.keys, {segment for attributes in named for segment in live.segments_of(attributes)}
+            keys, segments = old.keys, {*live.segments_of(attributes) for attributes in named}
         else:
             keys, segments = {}, finals.segments(self._log.sql, opened.final) if opened.final else live.used()
         teams = [it.partition(":")[2] for it in segments if it.startswith(f"{setting.attribute}:")]

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from msgspec import structs
 
@@ -43,8 +43,6 @@ from toprung.model.text import checked_board_ids, checked_player, checked_player
 from toprung.model.times import SECOND, checked_time, from_micros
 from toprung.model.trust import Audit, Match
 from toprung.services import Services
-
-T = TypeVar("T")
 
 
 class Toprung:
@@ -91,7 +89,7 @@ class Toprung:
         """Write all the data as it stood at one moment, for `toprung.restore`. Writes go on meanwhile."""
         return backups.file.save(Path(file), self.stream_backup())
 
-    def stream_backup(self) -> Generator[bytes, None, None]:
+    def stream_backup(self) -> Generator[bytes]:
         return backups.stream(self._place)
 
     @property
@@ -119,7 +117,7 @@ class Toprung:
         """Run a read together with others, and call `done` with its answer or error."""
         self._parts.gatherer.submit(read, done)
 
-    def together(self, reads: Sequence[Callable[[], T]]) -> list[T]:
+    def together[T](self, reads: Sequence[Callable[[], T]]) -> list[T]:
         """Make many reads, sharing their round trips if there are any."""
         return self._node.index.together(reads)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TypeVar
 
 from msgspec import Struct
 
@@ -20,8 +19,6 @@ from toprung.model.answers import Entry, Standing
 from toprung.model.boards import Board
 from toprung.model.errors import Invalid, shown
 from toprung.model.text import checked_text
-
-T = TypeVar("T")
 
 
 class View(Struct, gc=False):
@@ -51,7 +48,7 @@ class Views:
         self.details, self.lines = details, Lines(remembers=node.is_remote)
         self.open_teams: Callable[[View], Opened]  # set by the assembly, as teams are themselves read through views
 
-    def read(self, view: View, query: Callable[[Opened], T], may_estimate: bool = False) -> T:
+    def read[T](self, view: View, query: Callable[[Opened], T], may_estimate: bool = False) -> T:
         """Run a query on one state of a ranking. The lock is held for the index, and never for the database."""
         if view.teams:
             return query(self.open_teams(view))

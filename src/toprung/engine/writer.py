@@ -10,19 +10,16 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct
 
 from toprung.model import limits
 from toprung.model.errors import Unavailable
 
-T = TypeVar("T")
-R = TypeVar("R")
-
 # Takes requests of one kind. Returns an answer for each, or None if there is nothing to tell, or what the follower
 # should call to get the answers.
-Handler = Callable[[list[T]], Sequence[R | Exception] | Callable[[], Sequence[R]] | None]
+type Handler[T, R] = Callable[[list[T]], Sequence[R | Exception] | Callable[[], Sequence[R]] | None]
 
 # Small groups keep both threads and the clients busy at once. A backlog, as from a slow disk, calls for larger ones.
 _SMALL_GROUP, _LARGE_GROUP = 1000, 10_000
@@ -47,7 +44,9 @@ class Writer:
         self._thread = threading.Thread(target=self._work, name="toprung-writer", daemon=True)
         self._thread.start()
 
-    def enqueue(self, handler: Handler[T, R], request: T, weight: int, done: Callable[[R | Exception], object]) -> None:
+    def enqueue[T, R](
+        self, handler: Handler[T, R], request: T, weight: int, done: Callable[[R | Exception], object]
+    ) -> None:
         """Have `done` called with the answer or the error. A request of weight 0 is never turned away for load."""
         with self._door:
             if not self.is_open:
@@ -57,7 +56,7 @@ class Writer:
             self._weight_in += weight
             self._jobs.put(_Job(handler, request, weight, done))
 
-    def ask(self, handler: Handler[T, R], request: T, weight: int) -> R:
+    def ask[T, R](self, handler: Handler[T, R], request: T, weight: int) -> R:
         """`enqueue`, and wait for the answer."""
         reply: SimpleQueue[R | Exception] = SimpleQueue()
         self.enqueue(handler, request, weight, reply.put)
@@ -66,7 +65,7 @@ class Writer:
             raise answer
         return answer
 
-    def call(self, function: Callable[[], R]) -> R:
+    def call[R](self, function: Callable[[], R]) -> R:
         """Run `function` while nothing else changes, with every commit so far projected."""
 
         def alone(_: object) -> list[R]:

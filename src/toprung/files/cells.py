@@ -3,12 +3,10 @@
 import re
 from collections.abc import Callable, Sequence
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import Any
 
 from toprung.model.errors import Invalid, shown
 from toprung.model.text import as_text
-
-T = TypeVar("T")
 
 _BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"}
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
@@ -26,7 +24,7 @@ def has_blanks(cells: Sequence[Any]) -> bool:
     return not _BLANKS.isdisjoint(map(str.casefold, map(str, cells)))
 
 
-def read_each(
+def read_each[T](
     cells: Sequence[Any], read: Callable[[Any], T], lines: Sequence[int], faults: dict[int, str]
 ) -> list[Any]:
     """A cell that cannot be read gives None, and its line's fault."""

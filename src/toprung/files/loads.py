@@ -2,19 +2,19 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from toprung.model.errors import Invalid, shown
 from toprung.model.results import ACCEPTED, Outcome
 
-T = TypeVar("T")
-Send = Callable[[list[T]], Callable[[], Sequence[Outcome]]]  # starts storing some, and returns how to wait for that
+# Starts storing some, and returns how to wait for that.
+type Send[T] = Callable[[list[T]], Callable[[], Sequence[Outcome]]]
 
 _IN_FLIGHT = 3  # one is read, one stored and one counted at a time
 _HOPELESS = 1000  # bad rows with no good one
 
 
-class Load(NamedTuple, Generic[T]):
+class Load[T](NamedTuple):
     items: list[T]
     lines: Sequence[int]
     faults: dict[int, str]  # by line, of rows that are not among the items
@@ -37,7 +37,7 @@ def described(names: Sequence[str], roles: Mapping[str, int]) -> str:
     return used and f"Reading {used}." + f" Not used: {unused}." * bool(unused)
 
 
-def carry(loads: Iterable[Load[T]], send: Send[T], onlooker: Onlooker, tally: Counter[str]) -> None:
+def carry[T](loads: Iterable[Load[T]], send: Send[T], onlooker: Onlooker, tally: Counter[str]) -> None:
     """Store the loads in order. `tally` counts rows by outcome, and is right even if this raises."""
     flights: deque[tuple[Load[T], Callable[[], Sequence[Outcome]]]] = deque()
     description = ""
@@ -68,7 +68,7 @@ def carry(loads: Iterable[Load[T]], send: Send[T], onlooker: Onlooker, tally: Co
             land()
 
 
-def _count(load: Load[T], outcomes: Sequence[Outcome], tally: Counter[str]) -> None:
+def _count[T](load: Load[T], outcomes: Sequence[Outcome], tally: Counter[str]) -> None:
     for line, outcome in zip(load.lines, outcomes, strict=True):
         if outcome.status in ("rejected", "conflict") or outcome.flag:
             load.faults[line] = outcome.detail or outcome.status

@@ -18,6 +18,7 @@ from toprung.files import exports
 from toprung.files.columns import Wanted, plain
 from toprung.model import limits
 from toprung.model.errors import Invalid
+lazy from toprung.files import parquet
 
 Format = Literal["csv", "jsonl", "parquet"]
 Fault = tuple[int, str]  # a line, and what is wrong with it
@@ -52,8 +53,6 @@ class Sheet:
 
     def chunks(self) -> Iterator[Chunk]:
         if self.format == "parquet":
-            from toprung.files import parquet
-
             yield from parquet.chunks(self.path)
             return
         with self._opened() as file:

@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
+lazy import redis
+
 from toprung.files.cells import read_each
 from toprung.files.loads import Load
 from toprung.files.match_ids import MatchIds
@@ -40,8 +42,6 @@ def loads(url: str, key: str, board: Board, source: str, rounds: bool) -> Iterat
 
 def _scan(url: str, key: str) -> Iterator[tuple[list[tuple[bytes, float]], int]]:
     check_installed("redis", "redis")
-    import redis
-
     try:
         with redis.Redis.from_url(url, socket_timeout=30, socket_connect_timeout=5) as connection:
             server: Any = connection

@@ -40,7 +40,7 @@ class Times:
             if (moment := self._parse(cell)) is None:
                 return None
             return moment if moment.utcoffset() is not None else moment.replace(tzinfo=self._zone).astimezone(UTC)
-        except (ValueError, ArithmeticError, re.error):  # strptime raises the last for a pattern that repeats a field
+        except ValueError, ArithmeticError, re.error:  # strptime raises the last for a pattern that repeats a field
             raise Invalid(f"cannot read {shown(cell)} as a time; --date-format can say how") from None
 
     def _parse(self, cell: object) -> datetime | None:

@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from toprung.http import (  # noqa: F401
     admin,
@@ -31,9 +31,7 @@ from toprung.http.throttle import RateLimits, Throttle
 from toprung.http.tokens import Tokens
 from toprung.model import parse
 from toprung.model.errors import MethodNotAllowed, TooFrequent, ToprungError, Unauthorized, Unavailable
-
-if TYPE_CHECKING:
-    from toprung.engine.toprung import Toprung
+lazy from toprung.engine.toprung import Toprung
 
 Answer = Reply | Download | Subscription
 
@@ -46,7 +44,7 @@ class App:
         self.meter = Meter()
         self.site: Site | None = None
 
-    def start(self, t: "Toprung", admin_key: str, tokens: Tokens) -> None:
+    def start(self, t: Toprung, admin_key: str, tokens: Tokens) -> None:
         self.site = Site(t, admin_key, tokens, self._throttle, self.meter)
 
     async def respond(self, request: Request, source: bodies.Source) -> Answer:

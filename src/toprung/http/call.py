@@ -1,14 +1,14 @@
 """What a handler is given."""
 
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from msgspec import Struct
 
 from toprung.http.auth import Caller
 from toprung.http.site import Site
+lazy from toprung.engine.toprung import Toprung
 
-if TYPE_CHECKING:
-    from toprung.engine.toprung import Toprung
+type Engine = Toprung  # an alias, or the struct would load it
 
 
 class RequestHeaders(Protocol):
@@ -32,7 +32,7 @@ def address_of(request: Request, site: Site) -> str:
 
 
 class Call(Struct, gc=False):
-    t: "Toprung"
+    t: Engine
     caller: Caller
     request: Request
     headers: RequestHeaders

@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable
 from functools import partial
 from queue import SimpleQueue
 from time import monotonic, sleep, thread_time
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import xxhash
 from msgspec.structs import replace
@@ -23,9 +23,7 @@ from toprung.model.answers import Page, Standing
 from toprung.model.errors import TooFrequent, ToprungError, Unavailable
 from toprung.model.times import MINUTE
 from toprung.trouble import Trouble
-
-if TYPE_CHECKING:
-    from toprung.engine.toprung import Toprung
+lazy from toprung.engine.toprung import Toprung
 
 Read = Callable[[], Page | Standing]
 
@@ -88,7 +86,7 @@ class Watcher:
 
 
 class Hub:
-    def __init__(self, t: "Toprung") -> None:
+    def __init__(self, t: Toprung) -> None:
         self._t = t
         self._feeds: dict[Hashable, Feed] = {}
         self._arrivals: SimpleQueue[tuple[Hashable, Read, Watcher]] = SimpleQueue()

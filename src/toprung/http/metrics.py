@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
@@ -12,15 +12,13 @@ from prometheus_client.registry import Collector
 
 from toprung.model.histogram import BOUNDS, Histogram
 from toprung.trouble import Trouble
-
-if TYPE_CHECKING:
-    from toprung.http.site import Site
+lazy from toprung.http.site import Site
 
 _PATIENCE_SECONDS = 2
 
 
 class Metrics(Collector):
-    def __init__(self, site: "Site") -> None:
+    def __init__(self, site: Site) -> None:
         self._site, self._operations = site, site.t.operations
         self._questions: list[Callable[[], Any]] = [site.t.check_ready, self._operations.queues, self._operations.kafka]
         self._threads = ThreadPoolExecutor(len(self._questions), "toprung-metrics")

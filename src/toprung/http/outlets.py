@@ -66,7 +66,7 @@ class Outlet:
 
 class Download(NamedTuple):
     headers: Headers
-    pieces: Generator[bytes, None, None]
+    pieces: Generator[bytes]
 
     def start(self, sink: Sink) -> None:
         threading.Thread(target=self._pump, args=[sink], name="toprung-download", daemon=True).start()

@@ -19,7 +19,7 @@ class Encoded(NamedTuple):
     is_public: bool
 
     @classmethod
-    def of(cls, page: Page, is_public: bool) -> "Encoded":
+    def of(cls, page: Page, is_public: bool) -> Encoded:
         body = parse.encode(page)
         etag = f'"{xxhash.xxh3_64_hexdigest(body)}"'
         headers = [("etag", etag), ("cache-control", "no-cache"), ("access-control-expose-headers", "etag")]

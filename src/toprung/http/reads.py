@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from msgspec import Meta, Struct
 
@@ -14,9 +14,7 @@ from toprung.model import limits
 from toprung.model.answers import Distribution, Entry, History, Page, Place, Ranks, Standing, Standings
 from toprung.model.errors import Forbidden
 from toprung.model.times import SECOND
-
-if TYPE_CHECKING:
-    from toprung.engine.ranking import Ranking
+lazy from toprung.engine.ranking import Ranking
 
 Period = Annotated[
     str | None, Meta(description="`all`, `daily`, `weekly`, `monthly`, a season, or a key such as `2027-W01`.")
@@ -89,7 +87,7 @@ class PlayerIds(Struct, forbid_unknown_fields=True):
     player_ids: Annotated[list[str | int], Meta(max_length=limits.BATCH)]
 
 
-def ranking_for(call: Call, board: str, view: View, among: Sequence[str | int] | None = None) -> "Ranking":
+def ranking_for(call: Call, board: str, view: View, among: Sequence[str | int] | None = None) -> Ranking:
     if view.friends_of is not None:
         call.caller.require_own(view.friends_of, "friends")
     return call.t.ranking(

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from http import HTTPStatus
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import parse_qsl
 
 from msgspec import Struct
@@ -18,8 +18,6 @@ from toprung.http.auth import Role
 from toprung.http.outlets import Headers
 from toprung.model import limits, parse
 from toprung.model.errors import Invalid, MethodNotAllowed, NotFound, ToprungError, shown
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 JSON = [("content-type", "application/json")]
 ANY_ORIGIN = [("access-control-allow-origin", "*")]  # safe, as no credential is ever sent unasked
@@ -40,7 +38,7 @@ class Problem(Struct):
     detail: str
 
     @classmethod
-    def of(cls, error: ToprungError) -> "Problem":
+    def of(cls, error: ToprungError) -> Problem:
         return cls("about:blank", HTTPStatus(error.status).phrase, error.status, str(error))
 
 
@@ -81,7 +79,7 @@ ROUTES: list[Route] = []
 _BY_FIRST_SEGMENT: dict[str, dict[re.Pattern[str], dict[str, Route]]] = {}
 
 
-def route(method: str, path: str, role: Role | None, **more: Any) -> Callable[[F], F]:
+def route[F: Callable[..., Any]](method: str, path: str, role: Role | None, **more: Any) -> Callable[[F], F]:
     def register(handler: F) -> F:
         ROUTES.append(Route(method, path, handler, role, **more))
         # A player's or team's id ends its path and may hold a slash. Granian has undone the percent-encoding.

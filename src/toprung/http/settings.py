@@ -4,7 +4,6 @@ import ssl
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from toprung.directory import JWT_SECRET_FILE, Directory
 from toprung.http import logs
@@ -13,9 +12,9 @@ from toprung.http.tokens import Tokens, TokenSettings
 from toprung.model.boards import Board
 from toprung.model.errors import Invalid
 from toprung.services import Services
+lazy from toprung.engine.toprung import Toprung
 
-if TYPE_CHECKING:
-    from toprung.engine.toprung import Toprung
+type OnReady = Callable[[Toprung, Settings], None]  # an alias, or the dataclass would load the engine
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ class Settings:
     log_format: logs.Format = "auto"
     drain_seconds: float = 20  # how long stopping waits for slow clients
     is_throwaway: bool = False  # its data is not to outlast it
-    on_ready: "Callable[[Toprung, Settings], None] | None" = None  # runs in the worker, in place of the greeting
+    on_ready: OnReady | None = None  # runs in the worker, in place of the greeting
 
     def start_logging(self) -> None:
         logs.start(self.log_format, [self.admin_key or "", self.tokens.secret or "", *self.services.secrets()])
@@ -62,7 +61,7 @@ class Settings:
         return f"{'https' if self.tls else 'http'}://{f'[{host}]' if ':' in host else host}:{self.port}"
 
 
-def tokens_for(directory: Directory, t: "Toprung", tokens: TokenSettings) -> Tokens:
+def tokens_for(directory: Directory, t: Toprung, tokens: TokenSettings) -> Tokens:
     if tokens.secret is None and tokens.jwks_url is None:
         tokens = replace(tokens, secret=directory.secret(JWT_SECRET_FILE, t.secret(JWT_SECRET_FILE)))
     return Tokens(tokens)

@@ -1,7 +1,6 @@
 """What all the requests to one node share."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from toprung.http.auth import Authenticator, Caller, Role
 from toprung.http.hub import Hub
@@ -10,21 +9,17 @@ from toprung.http.pages import PageCache
 from toprung.http.throttle import Throttle
 from toprung.http.tokens import Tokens
 from toprung.model.errors import Unauthorized
-
-if TYPE_CHECKING:
-    from toprung.engine.toprung import Toprung
-    from toprung.http.metrics import Metrics
+lazy from toprung.engine.toprung import Toprung
+lazy from toprung.http.metrics import Metrics
 
 
 class Site:
-    def __init__(self, t: "Toprung", admin_key: str, tokens: Tokens, throttle: Throttle, meter: Meter) -> None:
+    def __init__(self, t: Toprung, admin_key: str, tokens: Tokens, throttle: Throttle, meter: Meter) -> None:
         self.t, self.tokens, self.throttle, self.meter = t, tokens, throttle, meter
         self.auth, self.pages, self.hub = Authenticator(admin_key, tokens, t.find_key), PageCache(), Hub(t)
 
     @cached_property
-    def metrics(self) -> "Metrics":
-        from toprung.http.metrics import Metrics
-
+    def metrics(self) -> Metrics:
         return Metrics(self)
 
     def shadowed(self, caller: Caller, query: object) -> str | None:

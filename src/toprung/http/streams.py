@@ -95,7 +95,7 @@ def backup(call: Call) -> Download:
 def _download(name: str, media: str, pieces: Iterator[bytes]) -> Download:
     """The first piece is made here, where a refusal can still be the reply. The board in `name` is then a real one."""
 
-    def counted() -> Generator[bytes, None, None]:
+    def counted() -> Generator[bytes]:
         if not _exporting.acquire(blocking=False):
             raise Unavailable(f"this node is already making {limits.EXPORTS} exports")
         try:

@@ -8,15 +8,14 @@ import types
 from collections.abc import Callable, Coroutine, Generator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
-Resume = Callable[[T | Exception], object]
+type Resume[T] = Callable[[T | Exception], object]
 
 _threads = ThreadPoolExecutor(64, "toprung-waiting")
 
 
-def run(coroutine: Coroutine[Any, Any, T], finish: Callable[[T], object], outcome: object = None) -> None:
+def run[T](coroutine: Coroutine[Any, Any, T], finish: Callable[[T], object], outcome: object = None) -> None:
     """Advance `coroutine` to its next `later`, or pass what it returns to `finish`."""
     try:
         start = coroutine.send(outcome)
@@ -30,7 +29,7 @@ def run(coroutine: Coroutine[Any, Any, T], finish: Callable[[T], object], outcom
 
 
 @types.coroutine
-def later(start: Callable[[Resume[T]], object]) -> Generator[Any, T | Exception, T]:
+def later[T](start: Callable[[Resume[T]], object]) -> Generator[Any, T | Exception, T]:
     """Wait until the function given to `start` is called, once, with a value to return or an error to raise."""
     outcome = yield start
     if isinstance(outcome, Exception):
@@ -41,7 +40,7 @@ def later(start: Callable[[Resume[T]], object]) -> Generator[Any, T | Exception,
     return outcome
 
 
-async def in_thread(function: Callable[[], T]) -> T:
+async def in_thread[T](function: Callable[[], T]) -> T:
     """Call something that blocks, without holding up other requests."""
 
     def start(resume: Resume[T]) -> None:

@@ -24,7 +24,7 @@ class TokenSettings:
     audience: str | None = None
 
     @classmethod
-    def from_environment(cls) -> "TokenSettings":
+    def from_environment(cls) -> TokenSettings:
         secret, issuer, audience = (
             os.getenv(f"TOPRUNG_JWT_{name}") or None for name in ("SECRET", "ISSUER", "AUDIENCE")
         )

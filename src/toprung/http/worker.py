@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from shlex import quote
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from granian import rsgi
 
@@ -24,9 +24,8 @@ from toprung.http.settings import Settings, tokens_for
 from toprung.model.errors import ToprungError, Unavailable
 from toprung.orphans import die_with_parent
 from toprung.trouble import Trouble
-
-if TYPE_CHECKING:
-    from toprung.engine.toprung import Toprung
+lazy from toprung.engine.options import Options
+lazy from toprung.engine.toprung import Toprung
 
 _GIL_SECONDS = 0.0005  # how long one thread may keep the others waiting
 _DRAINS_TO_STOP = 6  # how long all of stopping may take, as a multiple of the time for requests
@@ -38,7 +37,7 @@ _log = logging.getLogger("toprung")
 class _Callbacks(rsgi.impl.SyncRSGIApp):
     """Granian's adapter for threads holds one for each waiting request. This hands us its callback protocol instead."""
 
-    def __init__(self, worker: "Worker", access_log: object) -> None:
+    def __init__(self, worker: Worker, access_log: object) -> None:
         self.on_request = worker  # type: ignore[method-assign, assignment]
 
 
@@ -85,14 +84,11 @@ class Worker:
             _fail(error)
         return None
 
-    def _load(self, on_lost: Callable[[], None]) -> "Toprung":
+    def _load(self, on_lost: Callable[[], None]) -> Toprung:
         """Wait for as long as a service cannot be reached."""
         settings, trouble = self._settings, Trouble("start")
         while True:
             directory = Directory(settings.data, settings.url, settings.tls.certificate if settings.tls else None)
-            from toprung.engine.options import Options
-            from toprung.engine.toprung import Toprung
-
             options = Options(small_index=_SMALL_INDEX, boards=settings.boards, on_lost=on_lost)
             try:
                 t = Toprung(directory, options, settings.services)

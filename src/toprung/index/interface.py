@@ -7,14 +7,12 @@ along but takes no part in the order. A place is a key's distance from the front
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Annotated, Protocol, TypeVar
+from typing import Annotated, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from toprung.native.jit import Ints, records
-
-T = TypeVar("T")
 
 UNPLACED = -1
 ABSENT = -(2**63)  # as a minor: the player has no key. It also sorts before every real minor.
@@ -86,7 +84,7 @@ class Order(ABC):
     def rows_after(self, key: Key | None, n: int) -> Rows:
         return self.rows(0, n) if key is None else self.near(*key, 0, n)[1]
 
-    def roughly(self) -> "Order":
+    def roughly(self) -> Order:
         """An order whose places and length may be estimates, where those are cheaper."""
         return self
 
@@ -100,7 +98,7 @@ class Index(Protocol):
     def scan(self, shelf: int, name: Name, step: int) -> Iterator[Rows]:
         """All of a ranking that no longer changes, in order, about `step` rows at a time."""
 
-    def together(self, reads: Sequence[Callable[[], T]]) -> list[T]:
+    def together[T](self, reads: Sequence[Callable[[], T]]) -> list[T]:
         """Make many reads, at once if that is quicker."""
 
 

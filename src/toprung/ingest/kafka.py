@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from queue import SimpleQueue
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import confluent_kafka as kafka
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
@@ -29,7 +29,6 @@ from toprung.model.status import KafkaStatus
 from toprung.services import Kafka
 from toprung.trouble import Trouble
 
-T = TypeVar("T")
 Enqueue = Callable[[Submission, Callable[[list[Verdict] | Exception], object]], None]
 
 _BATCH = 2000
@@ -127,7 +126,7 @@ class Consumer:
                     self._pass_markers()
         self._consumer.close()
 
-    def _insist(self, step: Callable[[], T]) -> T:
+    def _insist[T](self, step: Callable[[], T]) -> T:
         """An outage is no reason to pass over a record."""
         while True:
             try:

@@ -62,7 +62,7 @@ class Sql(Protocol):
 
     def change_each(self, statement: str, parameters: Sequence[Sequence[Any]]) -> None: ...
 
-    def atomically(self) -> AbstractContextManager["Sql"]:
+    def atomically(self) -> AbstractContextManager[Sql]:
         """Its statements are committed together, on leaving."""
 
 

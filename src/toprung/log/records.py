@@ -72,15 +72,15 @@ class Batch(NamedTuple):
     timeless: Sequence[int]
     attributes: Sequence[str | None]
 
-    def only(self, rows: Ints) -> "Batch":
+    def only(self, rows: Ints) -> Batch:
         picked = rows.tolist()
         return Batch._make(it[rows] if isinstance(it, np.ndarray) else [it[i] for i in picked] for it in self)
 
-    def without(self, positions: Iterable[int]) -> "Batch":
+    def without(self, positions: Iterable[int]) -> Batch:
         gone = list(positions)
         return self.only(np.flatnonzero(~np.isin(self.positions, gone))) if gone else self
 
-    def in_steps(self, step: int) -> list["Batch"]:
+    def in_steps(self, step: int) -> list[Batch]:
         if 0 < len(self.positions) <= step:
             return [self]
         return [Batch._make(it[start : start + step] for it in self) for start in range(0, len(self.positions), step)]

@@ -94,7 +94,7 @@ class Board(Struct, frozen=True, gc=False):
     def kinds(self) -> list[str]:
         return [*self.periods, *(season.name for season in self.seasons)]
 
-    def ranks_like(self, other: "Board", until: int) -> bool:
+    def ranks_like(self, other: Board, until: int) -> bool:
         """Whether the same results, finished by a time, give the same stored rankings under both."""
         has_same_seasons = seasons.as_of(self.seasons, until) == seasons.as_of(other.seasons, until)
         return has_same_seasons and all(

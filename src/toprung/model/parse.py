@@ -1,21 +1,16 @@
 """Typed values from callers' JSON or Python objects, with every refusal as one of our errors."""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeForm, cast
 
 import msgspec
 
 from toprung.model.errors import Invalid, Malformed, ToprungError
 
-if TYPE_CHECKING:
-    from typing_extensions import TypeForm
-
-T = TypeVar("T")
-
 encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
-def decode(text: bytes | msgspec.Raw, kind: "TypeForm[T]") -> T:
+def decode[T](text: bytes | msgspec.Raw, kind: TypeForm[T]) -> T:
     try:
         return msgspec.json.decode(text, type=kind)
     except msgspec.ValidationError as error:
@@ -27,14 +22,14 @@ def decode(text: bytes | msgspec.Raw, kind: "TypeForm[T]") -> T:
         raise Invalid("the JSON is nested too deeply") from None
 
 
-def convert(value: Any, kind: "TypeForm[T]", *, strict: bool = True) -> T:
+def convert[T](value: Any, kind: TypeForm[T], *, strict: bool = True) -> T:
     try:
         return cast(T, msgspec.convert(value, kind, strict=strict))
     except (msgspec.ValidationError, UnicodeError) as error:
         raise Invalid(str(error)[:300]) from None
 
 
-def each(items: Iterable[Any], parse_one: Callable[[Any], T]) -> list[T | ToprungError]:
+def each[T](items: Iterable[Any], parse_one: Callable[[Any], T]) -> list[T | ToprungError]:
     """Parse every item, with the error in the place of one that is bad."""
     parsed: list[T | ToprungError] = []
     for item in items:

@@ -91,7 +91,7 @@ def are_plain(values: Sequence[Any]) -> bool:
     """Whether all are surely valid ids, at a tenth of the cost of checking each."""
     try:
         joined = "".join(values).encode("ascii")
-    except (TypeError, UnicodeError):
+    except TypeError, UnicodeError:
         return False
     sizes = set(map(len, values))
     has_controls = len(joined.translate(None, _ASCII_CONTROLS)) < len(joined)

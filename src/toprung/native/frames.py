@@ -10,16 +10,12 @@ from __future__ import annotations
 import os
 import struct
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, Self, TypeVar
+from typing import Any, BinaryIO, Protocol, Self
 
 import msgspec
 import xxhash
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-T = TypeVar("T")
+lazy import numpy as np
+lazy from numpy.typing import NDArray
 
 _HEAD = struct.Struct("<iiQ")
 _FRAME_BYTES = 1 << 20
@@ -107,15 +103,13 @@ class FrameReader:
             raise Damaged("a checksum does not match")
         return data
 
-    def read_value(self, kind: type[T]) -> T:
+    def read_value[T](self, kind: type[T]) -> T:
         try:
             return msgspec.msgpack.decode(self.read(), type=kind)
         except msgspec.DecodeError as error:
             raise Damaged(f"it has another format: {error}") from error
 
     def read_pieces(self, dtype: np.dtype[Any]) -> Iterator[NDArray[Any]]:
-        import numpy as np  # here, as a command that only checks a backup has no use for it
-
         while data := self.read():
             yield np.frombuffer(data, dtype)
 

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, cast
 
 import numba
 import numpy as np
@@ -11,8 +11,6 @@ import platformdirs
 import xxhash
 from numba import types
 from numpy.typing import NDArray
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 Ints = Annotated[NDArray[np.int64], types.int64[::1]]
 Buffer = Annotated[NDArray[np.uint8], types.uint8[::1]]
@@ -38,7 +36,7 @@ def _cache_directory() -> str:
 _CACHE = _cache_directory()
 
 
-def kernel(*, nogil: bool = False) -> Callable[[F], F]:
+def kernel[F: Callable[..., Any]](*, nogil: bool = False) -> Callable[[F], F]:
     """Compile for the annotated argument types alone, or load that from the cache.
 
     `nogil` lets other threads run meanwhile. It suits long calls only: getting the GIL back can take a millisecond.
@@ -57,7 +55,7 @@ def kernel(*, nogil: bool = False) -> Callable[[F], F]:
     return compile_now
 
 
-def inner(function: F) -> F:
+def inner[F: Callable[..., Any]](function: F) -> F:
     """Let compiled code, and only that, call `function`. It is compiled when a kernel first needs it.
 
     Integer arguments of any width arrive as int64. Numba would compile anew for each width and each constant.

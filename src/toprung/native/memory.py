@@ -9,7 +9,7 @@ import mmap
 import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, ClassVar, TypeVar, cast, get_type_hints
+from typing import Annotated, Any, ClassVar, cast, get_type_hints
 
 import numba
 import numpy as np
@@ -19,8 +19,6 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, type_callable
 from numba.np.arrayobj import make_array, populate_array
 from numpy.typing import DTypeLike, NDArray
-
-R = TypeVar("R", bound="Record")
 
 Int64 = Annotated[int, "i8"]
 Int32 = Annotated[int, "i4"]
@@ -75,7 +73,7 @@ class Record:
         )
 
 
-def records_at(layout: type[R]) -> Callable[[int, int], Sequence[R]]:
+def records_at[R: Record](layout: type[R]) -> Callable[[int, int], Sequence[R]]:
     """For compiled code: `pages = records_at(Page)` makes `pages(address, length)` an array over that memory."""
     return cast(Callable[[int, int], Sequence[R]], integers_at(layout.dtype))
 

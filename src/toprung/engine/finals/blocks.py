@@ -36,7 +36,7 @@ class Block(NamedTuple):
     minors: Ints
 
     @classmethod
-    def parse(cls, data: bytes, start: int, count: int) -> "Block":
+    def parse(cls, data: bytes, start: int, count: int) -> Block:
         words = np.frombuffer(data, "<i8", 1 + 2 * count).astype(np.int64, copy=False)
         ids = (text := data[words.nbytes :].decode()).split("\n")
         if "\0" in text:

@@ -2,6 +2,7 @@
 
 import bisect
 from collections.abc import Iterable, Sequence
+from itertools import batched
 
 import numpy as np
 
@@ -51,8 +52,7 @@ class FinalOrder(Order):
         return self._find([player_id])[0]
 
     def find_many(self, player_ids: Sequence[str]) -> tuple[Ints, Ints, Ints]:
-        steps = range(0, len(player_ids), _FETCH_STEP)
-        found = [key for start in steps for key in self._find(player_ids[start : start + _FETCH_STEP])]
+        found = [*self._find(some) for some in batched(player_ids, _FETCH_STEP, strict=False)]
         places, majors, minors = np.array(found, np.int64).reshape(-1, 3).T.copy()
         return places, majors, minors
 
@@ -109,4 +109,4 @@ class FinalOrder(Order):
         self._note_tie(start // ROWS, found[0], int(found[0].majors[start % ROWS]))
         part = slice(start % ROWS, start % ROWS + stop - start)
         majors, minors = np.concatenate([it.majors for it in found]), np.concatenate([it.minors for it in found])
-        return [player_id for block in found for player_id in block.ids][part], majors[part], minors[part]
+        return [*block.ids for block in found][part], majors[part], minors[part]

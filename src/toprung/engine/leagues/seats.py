@@ -17,7 +17,7 @@ class Place(NamedTuple):
     division: int
 
     @classmethod
-    def of(cls, order: Order, player_id: str) -> "Place | None":
+    def of(cls, order: Order, player_id: str) -> Place | None:
         seat, minor = (int(column[0]) for column in order.keys([player_id]))
         return None if minor == ABSENT else cls(seat, seat - (minor >> 1 & 255), minor >> 9 & 255, minor >> 17)
 

@@ -88,7 +88,7 @@ def decide(
             on_boards[live.board.id].add(player)
 
     def write(transaction: Sql, event: int) -> None:
-        bans.lift(transaction, [ban for it in ids for ban in old[it]], event)
+        bans.lift(transaction, [*old[it] for it in ids], event)
         rest = int(is_shadow), clerk.clock(), done.reason
         new = [StoredBan(it, board, event, FOR_GOOD, tag, *rest) for it, tag in zip(digests, tags, strict=True)]
         bans.add(transaction, [] if lifts else new)

@@ -45,7 +45,7 @@ class Clerk:
         """Count these players again, by board id, once `write` has changed what counts. Deeds may name others too."""
 
         def also(transaction: Sql, event: int) -> None:
-            subjects.name(transaction, self.log.seed, {*named, *(it for own in players.values() for it in own)})
+            subjects.name(transaction, self.log.seed, {*own for own in (named, *players.values())})
             write(transaction, event)
             audit.add(transaction, event, self.clock(), deeds)
 

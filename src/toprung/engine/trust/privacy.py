@@ -112,7 +112,7 @@ class Privacy:
         log, now, pasts = self._log, self._clerk.clock(), recount.pasts(self._log, [player])
         if busy := self._catalog.issuing.intersection(pasts):
             raise _Issuing(*busy)
-        rows = sorted((row for past in pasts.values() for row in past.rows), key=lambda row: row.position)
+        rows = sorted((*past.rows for past in pasts.values()), key=lambda row: row.position)
         receipts = [erasures.receipt(log.seed, row.board, player, row.match) for row in rows]
         traces = parse.encode([Trace.of(number, past) for number, past in pasts.items()]).decode()
 

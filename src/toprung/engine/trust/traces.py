@@ -23,7 +23,7 @@ class Trace(NamedTuple):
     segments: list[str] | None  # None for any
 
     @classmethod
-    def of(cls, board: int, past: Past) -> "Trace":
+    def of(cls, board: int, past: Past) -> Trace:
         if past.bases:  # trimmed results could have been anywhere
             return cls(board, EARLIEST, LATEST, None)
         times, attributes = [row.finished_at for row in past.rows], filter(None, {row.attributes for row in past.rows})

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
+from itertools import batched
 
 from toprung.engine.live import AHEAD, LiveBoard
 from toprung.engine.trust.clerk import LIBRARY, PLAYERS_A_STEP, Clerk, Decision, deed
@@ -120,7 +121,6 @@ class Voids:
             players, still = {live.board.id: {row.player for row in own}}, [row.position for row in own]
             return self._clerk.recounting(players, deeds[:], lambda sql, event: change(sql, still, event))
 
-        groups = list(by_player.values())
-        for start in range(0, len(groups), PLAYERS_A_STEP):
-            self._clerk.record(partial(deciding, [it for own in groups[start : start + PLAYERS_A_STEP] for it in own]))
+        for groups in batched(by_player.values(), PLAYERS_A_STEP, strict=False):
+            self._clerk.record(partial(deciding, [*own for own in groups]))
             deeds.clear()

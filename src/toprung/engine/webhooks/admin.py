@@ -36,7 +36,7 @@ class Webhooks:
         settings = checked_url("url", url), wanted, checked_board_ids(leaderboards), from_micros(self._clock())
         try:
             httpx.Request("POST", url)
-        except (httpx.InvalidURL, UnicodeError):
+        except httpx.InvalidURL, UnicodeError:
             raise Invalid("url has a host that is no valid name or address") from None
         outbox.add_webhook(self._sql, webhook := Webhook(secrets.token_hex(6), *settings, secret=secret))
         return webhook

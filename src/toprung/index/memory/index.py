@@ -3,7 +3,6 @@
 import itertools
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,9 +14,7 @@ from toprung.native.memory import CACHE_LINE, address_of, reserve
 from toprung.roster import NOBODY, Roster
 from toprung.roster.roster import ids_in, room_for_ids
 
-T = TypeVar("T")
-
-_NO_ORDERS: dict[Name, "MemoryOrder"] = {}
+_NO_ORDERS: dict[Name, MemoryOrder] = {}
 _INT = np.dtype(np.int64)
 _GROUP = 32  # keys that find their way down the trees together
 
@@ -27,7 +24,7 @@ class MemoryOrder(Order):
 
     __slots__ = ("_address", "_index", "number")
 
-    def __init__(self, index: "MemoryIndex", number: int) -> None:
+    def __init__(self, index: MemoryIndex, number: int) -> None:
         self._index, self.number = index, number
         self._address = index.trees_address + number * heap.Tree.dtype.itemsize
 
@@ -106,7 +103,7 @@ class MemoryIndex:
                 rows = order.rows(start, start + step)
             yield rows
 
-    def together(self, reads: Sequence[Callable[[], T]]) -> list[T]:
+    def together[T](self, reads: Sequence[Callable[[], T]]) -> list[T]:
         return [read() for read in reads]
 
     def lacking(self, players: Ints | Sequence[str], positions: Ints) -> None:

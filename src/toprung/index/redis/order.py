@@ -4,7 +4,7 @@ import bisect
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import batched, chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,12 +76,12 @@ class RedisOrder(Order):
 
     def keys(self, player_ids: Sequence[str]) -> tuple[Ints, Ints]:
         values: dict[str, bytes | None] = {}
-        for start in range(0, len(player_ids), _STEP):
-            some, groups = player_ids[start : start + _STEP], defaultdict(list)
+        for some in batched(player_ids, _STEP, strict=False):
+            groups = defaultdict(list)
             for home, player_id in zip(self._shards.homes(some), some, strict=True):
                 groups[home].append(player_id)
             questions = [(home, self._ranking, KEYS, "\n".join(own).encode(), 0, 0) for home, own in groups.items()]
-            found = chain(*(answer[3] for answer in self._ask(questions)))
+            found = (*answer[3] for answer in self._ask(questions))
             values.update(zip(chain(*groups.values()), found, strict=True))
         return members.columns([values[player_id] for player_id in player_ids])
 
@@ -172,8 +172,8 @@ class RedisOrder(Order):
         if len(wanted) == 1:
             yield self._read(wanted[0])
             return
-        for start in range(0, len(wanted), step := _STEP // self._shards.count + 1):
-            text = b"".join(len(member).to_bytes(2) + member for member in wanted[start : start + step])
+        for some in batched(wanted, _STEP // self._shards.count + 1, strict=False):
+            text = b"".join(len(member).to_bytes(2) + member for member in some)
             _, _, sizes, counts, position = self._reading(self._ask_all(COUNTS, text))
             yield from (_Reading(sum(places), places, sizes, (), position) for places in zip(*counts, strict=True))
 

@@ -2,7 +2,6 @@
 
 import bisect
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 from toprung import gather
 from toprung.index.interface import Name, Order, Rows
@@ -10,8 +9,6 @@ from toprung.index.redis import members
 from toprung.index.redis.landmarks import Landmarks
 from toprung.index.redis.order import RedisOrder
 from toprung.index.redis.shards import Read, Shards
-
-T = TypeVar("T")
 
 
 class RedisReader:
@@ -47,5 +44,5 @@ class RedisReader:
             yield members.rows(sorted(member for own, end in zip(waiting, ends, strict=True) for member in own[:end]))
             waiting = [own[end:] for own, end in zip(waiting, ends, strict=True)]
 
-    def together(self, reads: Sequence[Callable[[], T]]) -> list[T]:
+    def together[T](self, reads: Sequence[Callable[[], T]]) -> list[T]:
         return gather.together(reads)

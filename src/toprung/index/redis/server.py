@@ -56,7 +56,7 @@ class Server:
         for node in map(client.get_redis_connection, client.get_nodes()) if is_cluster else [client]:
             try:
                 policy = node.info("memory").get("maxmemory_policy")
-            except (redis.ConnectionError, redis.TimeoutError):
+            except redis.ConnectionError, redis.TimeoutError:
                 continue
             if policy != "noeviction":
                 raise DataError(f"Redis could drop a ranking: set its maxmemory-policy to noeviction, not {policy}")

@@ -33,7 +33,7 @@ class State(NamedTuple):
     horizon_stamp: int
 
     @classmethod
-    def parse(cls, text: bytes | None) -> "State | None":
+    def parse(cls, text: bytes | None) -> State | None:
         return cls(*map(int, text.split())) if text else None
 
     def __bytes__(self) -> bytes:
@@ -111,8 +111,8 @@ class Shards:
         answers.update(zip(common.questions, zip(*shared, strict=False), strict=False))
         return [answers[question] for question in questions]
 
-    def _command(self, shard: int, script: "_Script") -> Command:
-        keys = [key for ranking in script.rankings for key in self.keys(shard, ranking)]
+    def _command(self, shard: int, script: _Script) -> Command:
+        keys = [*self.keys(shard, ranking) for ranking in script.rankings]
         return ["EVAL", _READ, 1 + len(keys), self.prefixes[shard] + b"state", *keys, *script.arguments]
 
     def _checked_position(self, shard: int, text: bytes, floor: int) -> int:
@@ -136,7 +136,7 @@ class _Script:
         self.questions.append(question)
         self.arguments += kind, self.rankings.setdefault(ranking, 2 + 2 * len(self.rankings)), text, before, after
 
-    def copy(self) -> "_Script":
+    def copy(self) -> _Script:
         other = _Script()
         other.questions, other.rankings, other.arguments = self.questions[:], self.rankings.copy(), self.arguments[:]
         return other

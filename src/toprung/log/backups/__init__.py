@@ -11,13 +11,15 @@ from toprung.log.backups.tables import Piece
 from toprung.model.status import Backup
 from toprung.model.times import to_micros
 from toprung.services import check_installed
+lazy from toprung.log.backups.postgres import PostgresStore
+lazy from toprung.log.backups.sqlite import SqliteStore
 
 Place = Path | str  # a data directory, or a database's URL
 HOLD = "restore"
 
 
 class _Store(Protocol):
-    def read(self) -> Generator[Piece, None, None]:
+    def read(self) -> Generator[Piece]:
         """Every table of tables.py, from one snapshot."""
 
     def write(self, pieces: Iterable[Piece]) -> None:
@@ -29,7 +31,7 @@ def place_of(directory: str | os.PathLike[str] | None, database: str | None) -> 
     return Path(directory or "").absolute() if database is None else database
 
 
-def stream(place: Place) -> Generator[bytes, None, None]:
+def stream(place: Place) -> Generator[bytes]:
     """The bytes of a backup."""
     with closing(_store_at(place).read()) as pieces:
         yield from file.encoded(pieces)
@@ -55,10 +57,6 @@ def _held(pieces: Iterable[Piece], taken_at: int) -> Iterator[Piece]:
 
 def _store_at(place: Place) -> _Store:
     if isinstance(place, Path):
-        from toprung.log.backups.sqlite import SqliteStore
-
         return SqliteStore(place)
     check_installed("postgres", "psycopg")
-    from toprung.log.backups.postgres import PostgresStore
-
     return PostgresStore(place)

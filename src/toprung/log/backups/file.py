@@ -39,7 +39,7 @@ def encoded(pieces: Iterable[Piece]) -> Iterator[bytes]:
     yield buffer.getvalue()
 
 
-def save(path: Path, stream: Generator[bytes, None, None]) -> Backup:
+def save(path: Path, stream: Generator[bytes]) -> Backup:
     """The file gets its name once it is whole, checked and synced. Only its owner may read it."""
     try:
         with closing(stream):

@@ -36,7 +36,7 @@ class PostgresStore:
             connection.execute(f"SET TRANSACTION {mode}; {_NO_LIMITS}")
             yield connection
 
-    def read(self) -> Generator[Piece, None, None]:
+    def read(self) -> Generator[Piece]:
         with self._transaction("ISOLATION LEVEL REPEATABLE READ, READ ONLY") as connection:
             if format_of(connection) < len(MIGRATIONS):
                 raise DataError("the database holds no data of this Toprung release")

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +35,7 @@ class SqliteStore:
     def __init__(self, path: Path) -> None:
         self._path = path
 
-    def read(self) -> Generator[Piece, None, None]:
+    def read(self) -> Generator[Piece]:
         with snapshot(self._path / LOG_FILE) as connection:
             for table in TABLES:
                 yield from self._secrets() if table == "secrets" else _Reader(connection).pieces(table)
@@ -66,7 +66,7 @@ class _Reader:
                 columns["player"] = self._ids(columns["player"])
             if table == "friends":
                 lists = [np.frombuffer(packed, "<i4").tolist() for packed in columns["friends"]]
-                ids = iter(self._ids(list(chain.from_iterable(lists))))
+                ids = iter(self._ids([*own for own in lists]))
                 columns["friends"] = ["\n".join(islice(ids, len(own))) for own in lists]
             yield Piece(table, columns)
 

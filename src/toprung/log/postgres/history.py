@@ -78,7 +78,7 @@ class PostgresHistory:
         return dict(zip(positions, zip(*texts, strict=True), strict=True))
 
     def _played(self, query: str, *parameters: object) -> list[Played]:
-        return list(map(Played, *self._database.columns(query, *parameters)))
+        return list(map(Played, *self._database.columns(query, *parameters), strict=True))
 
     def delete(self, transaction: Sql, positions: list[int]) -> None:
         transaction.change("DELETE FROM toprung.results WHERE position = ANY ($1)", positions)

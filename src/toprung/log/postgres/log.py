@@ -211,7 +211,7 @@ class PostgresLog:
                 senders = {notice.pid for notice in self._listener.notifies(timeout=left, stop_after=1)}
                 if senders if for_own else senders - {self._writer_pid}:
                     return True
-        except (psycopg.Error, Unavailable):
+        except psycopg.Error, Unavailable:
             time.sleep(seconds)
         return False
 

@@ -65,7 +65,7 @@ class SqliteHistory:
             return [], 0
         start = int(self._heads[player]) if start is None else start
         steps, *columns = self._database.columns(_PAGE, start, player, board, n, limits.HISTORY_SCAN)
-        rows = sorted(map(Stored, *columns), reverse=True)
+        rows = sorted(map(Stored, *columns, strict=True), reverse=True)
         # The walk goes one step past the page: to one more hit, or to the row at which it gave up.
         resume = rows.pop().position if len(rows) > n or (rows and max(steps) == limits.HISTORY_SCAN) else 0
         return rows, resume
@@ -74,7 +74,7 @@ class SqliteHistory:
         player_ids = list(times)
         wanted = list(zip(self._roster.find_many(player_ids).tolist(), times.values(), strict=True))
         indexes, *columns = self._database.columns(_AT_TIMES, wanted, board)
-        return [(player_ids[i], row) for i, row in zip(indexes, map(Stored, *columns), strict=True)]
+        return [(player_ids[i], row) for i, row in zip(indexes, map(Stored, *columns, strict=True), strict=True)]
 
     def of_players(self, player_ids: Sequence[str]) -> list[Played]:
         """With their stubs, which are on no board."""
@@ -104,7 +104,7 @@ class SqliteHistory:
 
     def _played(self, query: str, *parameters: object) -> list[Played]:
         positions, boards, players, *rest = self._database.columns(query, *parameters)
-        return list(map(Played, positions, boards, self._roster.ids(ints(players)), *rest))
+        return list(map(Played, positions, boards, self._roster.ids(ints(players)), *rest, strict=True))
 
     def delete(self, transaction: Sql, positions: list[int]) -> None:
         trimming.delete(transaction, positions)

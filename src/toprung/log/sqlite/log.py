@@ -108,7 +108,7 @@ class SqliteLog:
     def holds(self, mark: Mark) -> bool:
         return mark.position <= self.mark.position and self._mark_at(mark.position).stamp in (mark.stamp, 0)
 
-    def lease(self, name: str) -> "_OwnLease":
+    def lease(self, name: str) -> _OwnLease:
         return _OwnLease()
 
     def secret(self, name: str) -> None:
