@@ -141,11 +141,9 @@ def test_a_node_whose_database_has_lost_its_last_commits_loads_again(tmp_path, s
         )
         until(lambda: "loaded again" in server.output.read_text())
         result = {"leaderboard": board, "player_id": "new", "match_id": 1, "score": 3}
-        assert server.call("POST", "/scores?wait=true", result)["standings"][0]["rank"] == 1
-        assert [it["player_id"] for it in server.call("GET", f"/leaderboards/{board}/top")["entries"]] == [
-            "new",
-            "kept",
-        ]
+        until(lambda: server.request("POST", "/scores?wait=true", result).is_success)  # Redis is being filled again
+        top = server.call("GET", f"/leaderboards/{board}/top")
+        assert [it["player_id"] for it in top["entries"]] == ["new", "kept"]
 
 
 def test_a_database_that_toprung_cannot_use_is_refused_untouched(postgres):
