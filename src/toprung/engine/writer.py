@@ -5,11 +5,13 @@ projected while the next is admitted and synced.
 """
 
 import logging
+import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from queue import SimpleQueue
+from time import monotonic
 from typing import Any
 
 from msgspec import Struct
@@ -23,6 +25,7 @@ type Handler[T, R] = Callable[[list[T]], Sequence[R | Exception] | Callable[[], 
 
 # Small groups keep both threads and the clients busy at once. A backlog, as from a slow disk, calls for larger ones.
 _SMALL_GROUP, _LARGE_GROUP = 1000, 10_000
+_GATHER_SECONDS, _TURNS = 0.004, 3  # while several clients are writing; a lone one never waits
 
 
 class _Job(Struct, gc=False):
@@ -38,6 +41,7 @@ class Writer:
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()  # None ends the thread
         self._door = threading.Lock()
         self._weight_in = self._weight_out = 0
+        self._is_busy = False
         self._follower = ThreadPoolExecutor(1, "toprung-follower")
         self._following: Future[None] | None = None
         self.after_each_group: Callable[[], None] = lambda: None
@@ -112,11 +116,23 @@ class Writer:
     def _take(self) -> dict[Handler[Any, Any], list[_Job]]:
         groups: dict[Handler[Any, Any], list[_Job]] = {}
         weight, enough = 0, min(max((self._weight_in - self._weight_out) // 3, _SMALL_GROUP), _LARGE_GROUP)
-        while not groups or (weight < enough and not self._jobs.empty()):
+        until = 0.0
+        while not groups or (weight < enough and self._has_more(until)):
             if (job := self._jobs.get()) is None:
                 self._jobs.put(None)
                 break
+            if self._is_busy and not groups:
+                until = monotonic() + _GATHER_SECONDS
             groups.setdefault(job.handler, []).append(job)
             weight += job.weight
         self._weight_out += weight
+        self._is_busy = any(len(jobs) > 1 for jobs in groups.values())
         return groups
+
+    def _has_more(self, until: float) -> bool:
+        """Requests may have arrived that threads on this core have yet to read. Yielding to them never idles it."""
+        for _ in range(_TURNS):
+            if not self._jobs.empty() or monotonic() > until:
+                break
+            os.sched_yield()
+        return not self._jobs.empty()

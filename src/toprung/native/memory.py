@@ -28,13 +28,12 @@ UInt8 = Annotated[int, "u1"]
 
 CACHE_LINE = 64
 _PHYSICAL = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-_MAP_NORESERVE = 0x4000 if sys.platform == "linux" else 0  # mmap names it from Python 3.13 on
 
 
 def reserve(dtype: DTypeLike, most: int) -> NDArray[Any]:
     """A zeroed array of `most` items, or of as many as the machine could hold, that costs only what is written."""
     size = np.dtype(dtype).itemsize
-    area = mmap.mmap(-1, min(most, _PHYSICAL // size) * size, flags=mmap.MAP_PRIVATE | _MAP_NORESERVE)
+    area = mmap.mmap(-1, min(most, _PHYSICAL // size) * size, flags=mmap.MAP_PRIVATE | mmap.MAP_NORESERVE)
     if sys.platform == "linux":
         with contextlib.suppress(OSError):  # a kernel without huge pages is only slower
             area.madvise(mmap.MADV_HUGEPAGE)
