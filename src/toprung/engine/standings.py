@@ -29,10 +29,13 @@ def standing_in(live: LiveBoard, period: str, order: Order, player: str, around:
     total = len(order)
     if place == UNPLACED:
         return Standing(board.id, period, total, player, None, None, None, None, True, [])
-    neighbours = entries_from(live, order, max(place - around, 0), rows) if rows else []
-    rank = neighbours[min(place, around)].rank if neighbours else rank_at(board, order, place, major)
-    units, at = live.rule.score(major), from_micros(live.rule.time(minor))
-    score = units if live.is_plain else board.score_of(units)
+    units, neighbours = live.rule.score(major), entries_from(live, order, max(place - around, 0), rows) if rows else []
+    if neighbours:
+        own = neighbours[min(place, around)]
+        rank, score, at = own.rank, own.score, own.achieved_at
+    else:
+        rank, at = rank_at(board, order, place, major), from_micros(live.rule.time(minor))
+        score = units if live.is_plain else board.score_of(units)
     me = Standing(board.id, period, total, player, rank, score, at, 100 * rank / total, order.is_exact, neighbours)
     if board.subscore:
         me.subscore = board.subscore_of(units)
@@ -76,8 +79,8 @@ def entries_from(live: LiveBoard, order: Order, start: int, rows: Rows) -> list[
         firsts = {int(majors[0]): rank_at(live.board, order, start, int(majors[0])) if start else 1}
         ranks = map(firsts.setdefault, majors.tolist(), ranks, strict=True)
     live.rule.unpack(majors, minors)
-    times = map(EPOCH.__add__, minors.view(_MICROSECONDS).tolist())
-    entries = list(map(Entry, ranks, ids, _scores(live, majors), times, strict=True))
+    times = [EPOCH + span for span in minors.view(_MICROSECONDS).tolist()]
+    entries = list(map(Entry, ranks, ids, _scores(live, majors), times))  # noqa: B912  (a keyword slows the call)
     if live.board.subscore:
         for entry, units in zip(entries, majors.tolist(), strict=True):
             entry.subscore = live.board.subscore_of(units)

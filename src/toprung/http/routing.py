@@ -92,11 +92,20 @@ def route[F: Callable[..., Any]](method: str, path: str, role: Role | None, **mo
     return register
 
 
+_common_paths: dict[str, tuple[dict[str, Route], dict[str, Any]]] = {}  # lately met, and naming no player
+
+
 def routes_at(path: str) -> tuple[dict[str, Route], dict[str, Any]]:
     """The routes for a path, by method, and its parameters."""
+    if known := _common_paths.get(path):
+        return known[0], known[1].copy()
     for pattern, methods in _BY_FIRST_SEGMENT.get(path[1:].partition("/")[0], {}).items():
         if match := pattern.fullmatch(path):
-            return methods, match.groupdict()
+            if "player" not in (arguments := match.groupdict()) and len(path) < 200:
+                if len(_common_paths) > 1000:
+                    _common_paths.clear()
+                _common_paths[path] = methods, arguments.copy()
+            return methods, arguments
     raise NotFound(f"there is nothing at {shown(path)}; /docs lists the API")
 
 

@@ -11,9 +11,11 @@ from toprung.native.jit import Buffer, Ints
 from toprung.native.memory import address_of, reserve
 from toprung.roster import dictionary
 
+_BYTE = np.dtype(np.uint8)
+
 
 def room_for_ids(count: int) -> Buffer:
-    return np.empty(count * (limits.ID_BYTES + 1), np.uint8)
+    return np.empty(count * (limits.ID_BYTES + 1), _BYTE)
 
 
 def ids_in(spelled: Buffer, size: int) -> list[str]:
