@@ -22,7 +22,7 @@ WATCHERS = 5000
 _TURNS, _SECONDS = 7, 3  # with and without streams in turn, as the machine's own speed drifts
 
 
-def _watch(port, queries, pipe):
+def _watch(port, key, queries, pipe):
     """Read every stream, and on request tell when each was last sent anything and how often."""
     os.sched_setaffinity(0, [LOAD_CORE])
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
@@ -30,7 +30,7 @@ def _watch(port, queries, pipe):
     poll.register(pipe, select.EPOLLIN)
     for query in queries:
         line = socket.create_connection(("127.0.0.1", port))
-        line.sendall(f"GET {BOARD}/stream?{query} HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {KEY}\r\n\r\n".encode())
+        line.sendall(f"GET {BOARD}/stream?{query} HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {key}\r\n\r\n".encode())
         lines[line.fileno()] = line
         poll.register(line, select.EPOLLIN)
     while True:
@@ -46,7 +46,7 @@ def _watch(port, queries, pipe):
 @contextmanager
 def _watchers(server, queries):
     ours, theirs = multiprocessing.Pipe()
-    (process := multiprocessing.Process(target=_watch, args=(server.port, queries, theirs))).start()
+    (process := multiprocessing.Process(target=_watch, args=(server.port, KEY, queries, theirs))).start()
     try:
         until(lambda: server.client.get("/vitals").json()["streams"] == len(queries))
         yield lambda: (ours.send(None), ours.recv())[1]
