@@ -25,7 +25,8 @@ type Handler[T, R] = Callable[[list[T]], Sequence[R | Exception] | Callable[[], 
 
 # Small groups keep both threads and the clients busy at once. A backlog, as from a slow disk, calls for larger ones.
 _SMALL_GROUP, _LARGE_GROUP = 1000, 10_000
-_GATHER_SECONDS, _TURNS = 0.004, 3  # while several clients are writing; a lone one never waits
+# While several clients are writing a few results each, it pays to gather more. A lone one, or a batch, never waits.
+_FEW, _GATHER_SECONDS, _TURNS = 100, 0.004, 3
 
 
 class _Job(Struct, gc=False):
@@ -117,7 +118,7 @@ class Writer:
         groups: dict[Handler[Any, Any], list[_Job]] = {}
         weight, enough = 0, min(max((self._weight_in - self._weight_out) // 3, _SMALL_GROUP), _LARGE_GROUP)
         until = 0.0
-        while not groups or (weight < enough and self._has_more(until)):
+        while not groups or (weight < enough and self._has_more(until if weight < _FEW else 0)):
             if (job := self._jobs.get()) is None:
                 self._jobs.put(None)
                 break
